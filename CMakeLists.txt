@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(tercet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TERCET_TESTS "Build the tests and benchmarks" ON)
+option(TERCET_WERROR "Treat warnings as errors" OFF)
+set(TERCET_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Parties on different processors must fold public constants to the same bits: no contraction.
+add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
+                    -ffp-contract=off -fno-semantic-interposition)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-Wno-restrict) # GCC 12 misreports std::string concatenation (bug 105329).
+endif()
+if(TERCET_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TERCET_SANITIZE)
+  add_compile_options(-fsanitize=${TERCET_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${TERCET_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(Protobuf REQUIRED)
+include(cmake/targets.cmake)
+
+add_subdirectory(mpc)
+add_subdirectory(proto)
+add_subdirectory(graph)
+if(TERCET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,47 @@
+# tercet_library(NAME SOURCES glob... DEPS target...): a static library of this folder's files.
+function(tercet_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPS")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${arg_DEPS})
+endfunction()
+
+# tercet_proto(NAME FILES x.proto... [GRPC] DEPS target...): included as "proto/x.pb.h".
+function(tercet_proto name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GRPC" "" "FILES;DEPS")
+  set(root ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${root})
+  foreach(file IN LISTS arg_FILES)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    string(REGEX REPLACE "\\.proto$" "" stem ${root}/${path})
+    set(outputs ${stem}.pb.cc ${stem}.pb.h)
+    set(flags --cpp_out=${root})
+    if(arg_GRPC)
+      list(APPEND outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+      list(APPEND flags --grpc_out=${root}
+           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+    endif()
+    add_custom_command(OUTPUT ${outputs} DEPENDS ${file}
+                       COMMAND protobuf::protoc ${flags} -I${PROJECT_SOURCE_DIR} ${path}
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    list(APPEND sources ${outputs})
+  endforeach()
+  add_library(${name} STATIC ${sources})
+  target_compile_options(${name} PRIVATE -w -O1)
+  target_include_directories(${name} SYSTEM PUBLIC ${root})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf ${arg_DEPS})
+endfunction()
+
+# tercet_test(NAME SOURCES glob... DEPS target...): one GoogleTest program, run whole by ctest.
+function(tercet_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPS")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name} ${sources})
+  target_compile_options(${name} PRIVATE -O0) # Halves the time that test files take to compile.
+  target_compile_definitions(${name} PRIVATE TERCET_CASES="${PROJECT_SOURCE_DIR}/tests/cases")
+  target_link_libraries(${name} PRIVATE ${arg_DEPS} GTest::gmock GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()

@@ -1,0 +1,44 @@
+// Public API: what a model's owner chooses when sharing it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tercet/tensor.h"
+
+namespace tercet {
+
+// Tensors by name. The empty name stands for a model's only input.
+using NamedTensors = std::map<std::string, Tensor>;
+
+struct ModelOptions {
+  // Fraction bits and total bits of activations.
+  int scale = 16;
+  int width = 40;
+
+  // Sample inputs from which to choose each node's format. Publishes its rough magnitude.
+  std::vector<NamedTensors> calibration;
+
+  // Serve only the operators between these tensors.
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+
+  // Replace each float output by its argmax over the last axis.
+  bool reveal_label = false;
+
+  // (output, input) pairs kept at the parties between the jobs of a session. Each side may hold
+  // one `*`.
+  std::vector<std::pair<std::string, std::string>> state;
+
+  // Add the output `<wrt>.gradient`: the gradient of each row's largest entry of `explain`.
+  std::string explain;
+  std::string wrt;
+
+  // The most share memory, weights aside, that a job may hold at one party. 0 sets no limit.
+  int64_t memory_limit = 0;
+};
+
+}  // namespace tercet

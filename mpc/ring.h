@@ -1,0 +1,52 @@
+// Elements of the ring of integers mod 2^bits, and pooled arrays of them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace tercet::mpc {
+
+using Word = uint64_t;
+
+constexpr Word LowMask(int bits) { return bits >= 64 ? ~Word{0} : (Word{1} << bits) - 1; }
+
+// The signed integer that the low `bits` (1 to 64) of `word` stand for.
+constexpr int64_t ToSigned(Word word, int bits) {
+  return static_cast<int64_t>(word << (64 - bits)) >> (64 - bits);
+}
+
+// An uninitialised, cache-line-aligned array. Freed arrays go to a bounded, process-wide pool,
+// because faulting fresh pages in costs more than most kernels do.
+class Words {
+ public:
+  Words() = default;
+  explicit Words(size_t size);
+  static Words Zeros(size_t size);
+  static Words CopyOf(std::span<const Word> words);
+
+  Words(Words&& other) noexcept { *this = std::move(other); }
+  Words& operator=(Words&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Words();
+
+  size_t size() const { return size_; }
+  Word* data() { return data_; }
+  const Word* data() const { return data_; }
+  Word* begin() { return data_; }
+  Word* end() { return data_ + size_; }
+  const Word* begin() const { return data_; }
+  const Word* end() const { return data_ + size_; }
+  Word& operator[](size_t i) { return data_[i]; }
+  Word operator[](size_t i) const { return data_[i]; }
+
+ private:
+  Word* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace tercet::mpc

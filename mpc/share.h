@@ -1,0 +1,40 @@
+#pragma once
+
+#include "mpc/ring.h"
+
+namespace tercet::mpc {
+
+// Party numbers. Parties 1 and 2 are the evaluators.
+inline constexpr int kDealer = 0;
+inline constexpr int kParties = 3;
+
+// How a secret x is spread over the parties. Only the low bits that its format names are
+// meaningful: protocols ignore the rest, and never send it.
+enum class Form : uint8_t {
+  // x = m - l1 - l2. The dealer holds (l1, l2) and evaluator i holds (m, li).
+  kMasked,
+  // The parties hold a, x + a and x - a: all that a product needs, in half the memory.
+  kOperand,
+  // The three parties' words add up to x. Products come out in this form.
+  kSum,
+};
+
+constexpr int WordsPerElement(Form form) { return form == Form::kMasked ? 2 : 1; }
+
+// One party's part of a flat secret tensor.
+struct Share {
+  static Share Uninitialized(Form form, size_t size) {
+    return {form, Words(size), Words(form == Form::kMasked ? size : 0)};
+  }
+  // A masked sharing of public zeros, the same at every party.
+  static Share Zeros(size_t size) { return {Form::kMasked, Words::Zeros(size), Words::Zeros(size)}; }
+
+  size_t size() const { return first.size(); }
+  size_t bytes() const { return (first.size() + second.size()) * sizeof(Word); }
+
+  Form form = Form::kMasked;
+  Words first;
+  Words second;  // Empty unless masked.
+};
+
+}  // namespace tercet::mpc

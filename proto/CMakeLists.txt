@@ -1,0 +1,1 @@
+tercet_proto(tercet_graph_proto FILES graph.proto)
