@@ -1,0 +1,186 @@
+// Public API: sharing models with the three parties, and querying them.
+//
+// Errors, for every call:
+//   InvalidArgument     The config, model or input was refused. The message names the remedy.
+//   NotFound            No such model, or a session that the parties no longer hold.
+//   AlreadyExists       The model's name is taken, and `replace` is not set.
+//   PermissionDenied    A party does not know this identity, or does not let it do this.
+//   Unavailable         The party that the message names is unreachable. A retry may help.
+//   ResourceExhausted   The parties are busy, or a disk is full. A retry may help.
+//   DeadlineExceeded, Cancelled
+//   DataLoss            A party's stored shares are damaged. The owner must deploy again.
+//   FailedPrecondition  The parties disagree, on a model's version for example.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tercet/model_options.h"
+#include "tercet/tensor.h"
+
+namespace tercet {
+
+struct TensorInfo {
+  std::string name;
+  // Empty for an output whose type the model does not declare.
+  std::optional<DataType> type;
+  // Empty if the rank is not declared. An axis of any size is -1.
+  std::optional<Shape> shape;
+  // By axis: the name of an axis of any size, such as "batch", or "".
+  std::vector<std::string> axis_names;
+};
+
+struct ModelInfo {
+  std::string name;
+  std::string owner;
+  // Random, and new with every deploy.
+  std::string version;
+  int64_t parameters = 0;
+  // What a job supplies and may fetch. State is in neither.
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  // Axis 0 of every input and output counts rows that do not affect each other.
+  bool rows_independent = false;
+  bool has_state = false;
+  // Not OK if the model is listed but cannot be served.
+  absl::Status health;
+};
+
+struct Progress {
+  enum Phase { kUploading, kWaiting, kComputing };
+
+  Phase phase = kUploading;
+  double fraction = 0;  // Of this phase, from 0 to 1.
+};
+
+struct CallOptions {
+  // No deadline if empty. A party that is lost fails the call within seconds regardless.
+  std::optional<std::chrono::duration<double>> timeout;
+  // Cancels the call from another thread.
+  std::stop_token stop;
+  // Called now and then during long calls, never twice at once, but maybe on another thread.
+  std::function<void(const Progress&)> progress;
+};
+
+struct DeployOptions : CallOptions {
+  // Replace this owner's model of the same name. Running jobs finish on the old one.
+  bool replace = false;
+  // The identities that may query the model, besides its owner, as the parties' configs name
+  // them. Empty allows every client.
+  std::vector<std::string> allow;
+};
+
+// What one client contributes to a joint job.
+struct JointPart {
+  std::string client;
+  // May be empty if the model has one input.
+  std::string input;
+  // The columns [begin, end) of the input's last axis. Both 0 for the whole input.
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// Every supplier and recipient calls Infer with the same terms, and its own parts as `inputs`: by
+// input name, with its columns of that input side by side in ascending order.
+struct JointTerms {
+  // Any name that the participants agree on.
+  std::string job;
+  std::vector<JointPart> parts;
+  // By client, the outputs that it receives. An empty list stands for all.
+  std::map<std::string, std::vector<std::string>> recipients;
+};
+
+struct InferOptions : CallOptions {
+  // The outputs to compute; empty for all.
+  std::vector<std::string> fetch;
+  // Keeps the model's state between this client's jobs that name the same session.
+  std::string session;
+  // Use the session's state without advancing it.
+  bool read_only = false;
+  std::optional<JointTerms> joint;
+};
+
+struct NodeReport {
+  std::string name;
+  std::string op;
+  double seconds = 0;
+  int64_t bytes = 0;
+  int64_t rounds = 0;
+};
+
+struct Report {
+  double seconds = 0;            // From sharing the inputs to holding the outputs.
+  int64_t bytes = 0;             // Payload between parties, all links and directions summed.
+  int64_t client_bytes = 0;      // Payload to and from the client.
+  int64_t rounds = 0;            // Exchanges between the evaluators that followed one another.
+  int64_t peak_share_bytes = 0;  // Most share memory, weights aside, at any one party.
+  std::vector<NodeReport> nodes;
+};
+
+struct InferResult {
+  // In the model's order.
+  std::vector<std::pair<std::string, Tensor>> outputs;
+  Report report;
+};
+
+struct PartyStatus {
+  std::string address;
+  // OK if the party answers, is connected to both its peers and is not shutting down.
+  absl::Status ready;
+  std::string version;
+  int64_t models = 0;
+  int64_t running_jobs = 0;
+  int64_t waiting_jobs = 0;
+};
+
+using TrioStatus = std::array<PartyStatus, 3>;
+
+// Thread-safe and cheap to copy; copies share their connections. Where the config lists several
+// trios, models go to all of them, and jobs are spread over the ready ones.
+class Client {
+ public:
+  // Reads a client.pbtxt. Connections are made on first use, and remade when they break.
+  static absl::StatusOr<Client> Connect(const std::filesystem::path& config_file);
+
+  // This identity's name, as its config gives it.
+  const std::string& name() const;
+
+  // All or nothing within each trio. The error names every trio that was missed.
+  absl::StatusOr<ModelInfo> Deploy(const std::string& name, const std::filesystem::path& onnx_file,
+                                   const ModelOptions& model_options = {},
+                                   const DeployOptions& options = {}) const;
+  absl::Status Undeploy(const std::string& name, const CallOptions& options = {}) const;
+
+  absl::StatusOr<ModelInfo> Describe(const std::string& name,
+                                     const CallOptions& options = {}) const;
+  // The models that this identity owns or may query.
+  absl::StatusOr<std::vector<ModelInfo>> Models(const CallOptions& options = {}) const;
+
+  absl::StatusOr<InferResult> Infer(const std::string& model, const NamedTensors& inputs,
+                                    const InferOptions& options = {}) const;
+  // Frees a session's state, or forgets a lost one, so that its id starts afresh.
+  absl::Status EndSession(const std::string& model, const std::string& session,
+                          const CallOptions& options = {}) const;
+
+  // By trio.
+  std::vector<TrioStatus> Status(const CallOptions& options = {}) const;
+
+ private:
+  friend struct ClientInternals;
+  class Impl;
+
+  explicit Client(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace tercet

@@ -1,0 +1,32 @@
+// Making identities and configs. Nothing here overwrites a file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace tercet::client {
+
+// Writes `folder`/NAME.key (mode 0600) and `folder`/NAME.crt, and returns the certificate's
+// SHA-256 fingerprint in hex, for operators to compare by another channel.
+absl::StatusOr<std::string> Keygen(const std::filesystem::path& folder, const std::string& name);
+
+struct InitOptions {
+  // HOST:PORT of parties 0 to 2, and three more for each further trio.
+  std::vector<std::string> addresses = {"127.0.0.1:7100", "127.0.0.1:7101", "127.0.0.1:7102"};
+  // Where parties reach each other, by `addresses`, if not there.
+  std::vector<std::string> peer_addresses;
+  // Where every party listens, if not on its own address's port.
+  std::string listen;
+  // Where every party serves metrics; nowhere if empty.
+  std::string metrics_listen;
+  // One folder each.
+  std::vector<std::string> clients = {"client"};
+};
+
+// Writes party0/ to party2/, owner/ and the clients' folders. A second trio is party3/ to party5/.
+absl::Status Init(const std::filesystem::path& folder, const InitOptions& options = {});
+
+}  // namespace tercet::client
