@@ -1,0 +1,75 @@
+#include "graph/import/draft.h"
+
+namespace tercet::graph {
+
+const Tensor* Draft::Constant(const std::string& name) const {
+  const auto found = constants.find(name);
+  return found == constants.end() ? nullptr : &found->second;
+}
+
+std::optional<double> Draft::Scalar(const std::string& name) const {
+  const Tensor* tensor = Constant(name);
+  if (tensor == nullptr || tensor->size() != 1 || tensor->shape().size() > 1) return {};
+  return IsFloat(tensor->type()) ? std::optional(tensor->values()[0]) : std::nullopt;
+}
+
+std::string Draft::FreshName(const std::string& hint) {
+  std::string name = hint;
+  for (size_t n = names.size(); name.empty() || !names.insert(name).second; ++n) {
+    name = absl::StrCat(hint, "#", n);
+  }
+  return name;
+}
+
+std::string Draft::AddConstant(const std::string& hint, Tensor tensor) {
+  std::string name = FreshName(hint);
+  constants[name] = std::move(tensor);
+  return name;
+}
+
+Wiring::Wiring(Draft& draft) {
+  for (Node& node : draft.nodes) {
+    for (const std::string& output : node.outputs) {
+      if (!output.empty()) writers_[output] = &node;
+    }
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i].empty()) continue;
+      if (RoleOf(node, i) == kShapeOnly) {
+        shape_read_.insert(node.inputs[i]);
+      } else {
+        readers_[node.inputs[i]].push_back({&node, i});
+      }
+    }
+  }
+  for (const DraftOutput& output : draft.outputs) outputs_.insert(output.source);
+}
+
+Node* Wiring::Writer(const std::string& tensor, std::string_view op) const {
+  const auto found = writers_.find(tensor);
+  if (found == writers_.end()) return nullptr;
+  return op.empty() || found->second->op == op ? found->second : nullptr;
+}
+
+std::span<const Wiring::Use> Wiring::Readers(const std::string& tensor) const {
+  const auto found = readers_.find(tensor);
+  return found == readers_.end() ? std::span<const Use>() : found->second;
+}
+
+Node* Wiring::OnlyReader(const std::string& tensor, std::string_view op) const {
+  const std::span<const Use> readers = Readers(tensor);
+  if (readers.size() != 1 || IsOutput(tensor)) return nullptr;
+  return op.empty() || readers[0].node->op == op ? readers[0].node : nullptr;
+}
+
+Role RoleOf(const Node& node, size_t input) {
+  const Operator* op = FindOperator(node.op);
+  return op == nullptr || op->inputs.empty() ? kData : op->role(input);
+}
+
+void Become(Node& node, std::string op, std::vector<std::string> inputs) {
+  node.op = std::move(op);
+  node.inputs = std::move(inputs);
+  node.attributes.clear();
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,108 @@
+// A model on its way from ONNX to a Model: the form that the passes work on.
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "graph/operator.h"
+#include "graph/tensor.h"
+
+namespace tercet::graph {
+
+template <typename T>
+using ByName = absl::flat_hash_map<std::string, T>;
+using NameSet = absl::flat_hash_set<std::string>;
+
+template <typename... Parts>
+absl::Status Refuse(const Parts&... message) {
+  return absl::InvalidArgumentError(absl::StrCat(message...));
+}
+
+struct DeclaredAxis {
+  int64_t size = -1;  // Negative where it is not fixed.
+  std::string name;
+};
+
+struct DeclaredType {
+  int element = 0;  // As ONNX numbers them; 0 if unknown, and -1 for what is not a tensor.
+  std::optional<std::vector<DeclaredAxis>> axes;
+
+  bool is_float() const { return IsFloat(static_cast<DataType>(element)); }
+};
+
+struct DraftInput {
+  std::string name;
+  DeclaredType type;
+  std::string state_from;
+  std::optional<Range> index_range;
+};
+
+struct DraftOutput {
+  std::string name;
+  DeclaredType type;
+  std::string source;
+};
+
+struct Draft {
+  std::vector<DraftInput> inputs;
+  std::vector<DraftOutput> outputs;
+  std::vector<Node> nodes;
+  ByName<Tensor> constants;
+  // Constants that could not be read, which matters only if they are needed.
+  ByName<absl::Status> unreadable;
+  // What the file says of inner tensors.
+  ByName<DeclaredType> declared;
+  // The constants that parties may see. All others become weights.
+  NameSet public_constants;
+  // The inputs and weights that are shared as ordered floats.
+  NameSet ordered_floats;
+  // Every name that a tensor has had.
+  NameSet names;
+
+  // Null if the tensor is not a constant.
+  const Tensor* Constant(const std::string& name) const;
+  // The value of a float constant with one element and at most one axis.
+  std::optional<double> Scalar(const std::string& name) const;
+
+  std::string FreshName(const std::string& hint);
+  std::string AddConstant(const std::string& hint, Tensor tensor);
+};
+
+// Who writes and reads each tensor. Valid while no node is added or removed.
+class Wiring {
+ public:
+  struct Use {
+    Node* node;
+    int input;
+  };
+
+  explicit Wiring(Draft& draft);
+
+  // Null if there is none, or `op` is given and it has another.
+  Node* Writer(const std::string& tensor, std::string_view op = {}) const;
+  // Leaves out those that read only the tensor's shape.
+  std::span<const Use> Readers(const std::string& tensor) const;
+  // Null unless the tensor is no output and has one reader, which has `op` if that is given.
+  Node* OnlyReader(const std::string& tensor, std::string_view op = {}) const;
+  bool IsOutput(const std::string& tensor) const { return outputs_.contains(tensor); }
+  bool IsShapeRead(const std::string& tensor) const { return shape_read_.contains(tensor); }
+
+ private:
+  ByName<Node*> writers_;
+  ByName<std::vector<Use>> readers_;
+  NameSet outputs_;
+  NameSet shape_read_;
+};
+
+// kData for an operator that is not supported.
+Role RoleOf(const Node& node, size_t input);
+
+// Of a node with two inputs, the one that is not `input`.
+inline const std::string& OtherInput(const Node& node, const std::string& input) {
+  return node.input(node.input(0) == input ? 1 : 0);
+}
+
+// Changes what the node computes, and keeps its name and outputs.
+void Become(Node& node, std::string op, std::vector<std::string> inputs);
+
+}  // namespace tercet::graph

@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include "graph/import/passes.h"
+#include "graph/operator_call.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::graph {
+namespace {
+
+// These stay: their results are larger than their inputs, or may not exist.
+bool StaysForLowering(const Node& node) {
+  return node.op == "ConstantOfShape" || node.op == "Expand" || node.op == "Tile" ||
+         node.op == "Range" || node.op == "tercet.Branch";
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Node& node,
+                                             std::span<const Tensor* const> inputs) {
+  Builder builder;
+  std::vector<MaybeValue> values;
+  for (const Tensor* input : inputs) values.push_back(input ? MaybeValue(*input) : std::nullopt);
+  std::vector<Tensor> results;
+  for (const MaybeValue& output : Call::Run(node, builder, std::move(values))) {
+    results.push_back(output ? output->tensor() : Tensor());
+  }
+  if (!builder.ok()) return Refuse(node.Label(), ": ", builder.status().message());
+  return results;
+}
+
+absl::Status FoldConstants(Draft& draft) {
+  ByName<int64_t> uses;
+  for (const DraftOutput& output : draft.outputs) ++uses[output.source];
+  for (const Node& node : draft.nodes) {
+    for (const std::string& input : node.inputs) ++uses[input];
+  }
+  std::vector<Node> kept;
+  for (Node& node : draft.nodes) {
+    const auto is_known = [&](const std::string& in) { return in.empty() || draft.Constant(in); };
+    if (StaysForLowering(node) || !std::ranges::all_of(node.inputs, is_known)) {
+      kept.push_back(std::move(node));
+      continue;
+    }
+    std::vector<const Tensor*> inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(draft.Constant(input));
+    ASSIGN_OR_RETURN(std::vector<Tensor> results, Evaluate(node, inputs));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!node.outputs[i].empty()) draft.constants[node.outputs[i]] = std::move(results[i]);
+    }
+    for (const std::string& input : node.inputs) {
+      if (--uses[input] == 0) draft.constants.erase(input);
+    }
+  }
+  draft.nodes = std::move(kept);
+  return absl::OkStatus();
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "graph/import/draft.h"
+
+namespace tercet::graph {
+
+// How deep local functions and the branches of If may nest.
+inline constexpr int kMaxNesting = 64;
+
+// One flat graph, in the file's order. Constant nodes become constants and local functions are
+// inlined. So are both branches of an If: whatever enters or leaves one passes a tercet.Branch
+// node, which gives nothing unless the branch is taken, and tercet.Merge joins the two.
+absl::StatusOr<Draft> ReadOnnx(const std::filesystem::path& file);
+
+}  // namespace tercet::graph

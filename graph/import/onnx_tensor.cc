@@ -1,0 +1,132 @@
+#include "graph/import/onnx_tensor.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <fstream>
+
+#include "absl/strings/numbers.h"
+#include "graph/import/draft.h"
+#include "graph/shape.h"
+#include "mpc/status_macros.h"
+#include "onnx/onnx_pb.h"
+
+namespace tercet::graph {
+namespace {
+
+namespace fs = std::filesystem;
+using onnx::TensorProto;
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian bytes");
+
+double FromBfloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+absl::StatusOr<std::string> ReadExternal(const TensorProto& message, const fs::path& folder,
+                                         uint64_t bytes) {
+  std::string location;
+  uint64_t offset = 0;
+  uint64_t length = bytes;
+  for (const auto& entry : message.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if ((entry.key() == "offset" && !absl::SimpleAtoi(entry.value(), &offset)) ||
+        (entry.key() == "length" && !absl::SimpleAtoi(entry.value(), &length))) {
+      return Refuse("the ", entry.key(), " of its external data is not a number");
+    }
+  }
+  if (length != bytes) return Refuse("the length of its external data does not match its shape");
+
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  const fs::path file = error ? root : fs::weakly_canonical(root / location, error);
+  if (error || std::ranges::mismatch(root, file).in1 != root.end()) {
+    return Refuse("its external data '", location,
+                  "' lies outside the model's folder; copy the file into it");
+  }
+  const uintmax_t size = fs::file_size(file, error);  // Fails for all but regular files.
+  if (error) return Refuse("its external data '", location, "' is unreadable: ", error.message());
+  if (offset > size || bytes > size - offset) {
+    return Refuse("its external data '", location, "' is cut short");
+  }
+  std::string data(bytes, '\0');
+  std::ifstream stream(file, std::ios::binary);
+  stream.seekg(static_cast<std::streamoff>(offset));
+  if (!stream.read(data.data(), static_cast<std::streamsize>(bytes))) {
+    return Refuse("its external data '", location, "' is unreadable");
+  }
+  return data;
+}
+
+// Elements of type T, from raw bytes or from the field that ONNX lists them in.
+template <typename T, typename List, typename Convert = std::identity>
+absl::StatusOr<std::vector<double>> Elements(const TensorProto& message, const fs::path& folder,
+                                             int64_t count, const List& list,
+                                             Convert convert = {}) {
+  std::string external;
+  const bool is_external = message.data_location() == TensorProto::EXTERNAL;
+  if (is_external) {
+    ASSIGN_OR_RETURN(external, ReadExternal(message, folder, count * sizeof(T)));
+  }
+  const std::string& raw = is_external ? external : message.raw_data();
+  if (raw.empty() ? list.size() != count : raw.size() != count * sizeof(T)) {
+    return Refuse("its data does not match its shape");
+  }
+  std::vector<double> values(count);
+  for (int64_t i = 0; i < count; ++i) {
+    T element;
+    if (raw.empty()) {
+      element = static_cast<T>(list[i]);
+    } else {
+      std::memcpy(&element, raw.data() + i * sizeof(T), sizeof(T));
+    }
+    values[i] = static_cast<double>(convert(element));
+  }
+  return values;
+}
+
+absl::StatusOr<std::vector<double>> Values(const TensorProto& m, const fs::path& folder,
+                                           int64_t n) {
+  switch (m.data_type()) {
+    case TensorProto::FLOAT:
+      return Elements<float>(m, folder, n, m.float_data());
+    case TensorProto::DOUBLE:
+      return Elements<double>(m, folder, n, m.double_data());
+    case TensorProto::FLOAT16:
+      return Elements<uint16_t>(m, folder, n, m.int32_data(), FromHalf);
+    case TensorProto::BFLOAT16:
+      return Elements<uint16_t>(m, folder, n, m.int32_data(), FromBfloat);
+    case TensorProto::BOOL:
+      return Elements<uint8_t>(m, folder, n, m.int32_data(), [](uint8_t v) { return v != 0; });
+    case TensorProto::INT8:
+      return Elements<int8_t>(m, folder, n, m.int32_data());
+    case TensorProto::UINT8:
+      return Elements<uint8_t>(m, folder, n, m.int32_data());
+    case TensorProto::INT16:
+      return Elements<int16_t>(m, folder, n, m.int32_data());
+    case TensorProto::UINT16:
+      return Elements<uint16_t>(m, folder, n, m.int32_data());
+    case TensorProto::INT32:
+      return Elements<int32_t>(m, folder, n, m.int32_data());
+    case TensorProto::UINT32:
+      return Elements<uint32_t>(m, folder, n, m.uint64_data());
+    case TensorProto::INT64:
+      return Elements<int64_t>(m, folder, n, m.int64_data());
+    case TensorProto::UINT64:
+      return Elements<uint64_t>(m, folder, n, m.uint64_data());
+    case TensorProto::STRING:
+      return Refuse("it holds strings, and Tercet computes on numbers only");
+    default:
+      return Refuse("ONNX's element type ", m.data_type(), " is not supported");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadOnnxTensor(const TensorProto& message, const fs::path& folder) {
+  Shape shape(message.dims().begin(), message.dims().end());
+  RETURN_IF_ERROR(CheckShape(shape));
+  ASSIGN_OR_RETURN(std::vector<double> values, Values(message, folder, ElementCount(shape)));
+  return MakeTensor(DataTypeOf(message.data_type()).value_or(DataType::kFloat32), std::move(shape),
+                    std::move(values));
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,107 @@
+#include "graph/operator.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "graph/ops/families.h"
+
+namespace tercet::graph {
+namespace {
+
+const std::string& NameAt(const std::vector<std::string>& names, size_t i) {
+  static const std::string kNone;
+  return i < names.size() ? names[i] : kNone;
+}
+
+// Empty if the attribute is implemented.
+std::string AttributeProblem(const Operator& op, const std::string& name, const Attribute& given) {
+  const std::vector<std::string> entries =
+      absl::StrSplit(std::string(op.attributes), ' ', absl::SkipEmpty());
+  for (const std::string& entry : entries) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(entry, '=');
+    if (parts.first != name || given.tensor) continue;
+    if (parts.second.empty()) return "";
+    const std::vector<std::string> allowed = absl::StrSplit(parts.second, '|');
+    std::vector<std::string> values = given.strings;
+    for (int64_t value : given.ints) values.push_back(absl::StrCat(value));
+    for (double value : given.floats) values.push_back(absl::StrCat(value));
+    for (const std::string& value : values) {
+      if (std::ranges::count(allowed, value) == 0) {
+        return absl::StrCat(name, "=", value, " is not supported; it may be ",
+                            absl::StrJoin(allowed, ", "));
+      }
+    }
+    return "";
+  }
+  return absl::StrCat("the attribute '", name, "' is not supported");
+}
+
+std::string NodeProblem(const Node& node) {
+  const Operator* op = FindOperator(node.op);
+  if (op == nullptr) return "the operator is not supported";
+  const size_t most_inputs = op->variadic ? kAnyNumber : op->inputs.size();
+  if (node.inputs.size() > most_inputs) {
+    return absl::StrCat("it has ", node.inputs.size(), " inputs, but takes at most ", most_inputs);
+  }
+  for (size_t i = op->outputs; i < node.outputs.size(); ++i) {
+    if (!node.outputs[i].empty()) {
+      return absl::StrCat("its output '", node.outputs[i], "' is not supported");
+    }
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    if (std::string problem = AttributeProblem(*op, name, attribute); !problem.empty()) {
+      return problem;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+const std::string& Node::input(size_t i) const { return NameAt(inputs, i); }
+const std::string& Node::output(size_t i) const { return NameAt(outputs, i); }
+
+const Attribute* Node::Find(std::string_view attribute) const {
+  const auto found = attributes.find(attribute);
+  return found == attributes.end() ? nullptr : &found->second;
+}
+
+int64_t Node::Int(std::string_view attribute, int64_t fallback) const {
+  const Attribute* found = Find(attribute);
+  return found != nullptr && !found->ints.empty() ? found->ints[0] : fallback;
+}
+
+double Node::Float(std::string_view attribute, double fallback) const {
+  const Attribute* found = Find(attribute);
+  return found != nullptr && !found->floats.empty() ? found->floats[0] : fallback;
+}
+
+std::string Node::Label() const { return absl::StrCat("node '", name, "' (", op, ")"); }
+
+std::span<const OperatorFamily> OperatorFamilies() {
+  static const std::vector<OperatorFamily> kFamilies = AllFamilies();
+  return kFamilies;
+}
+
+const Operator* FindOperator(std::string_view name) {
+  static const auto kByName = [] {
+    absl::flat_hash_map<std::string_view, const Operator*> by_name;
+    for (const OperatorFamily& family : OperatorFamilies()) {
+      for (const Operator& op : family.operators) by_name[op.name] = &op;
+    }
+    return by_name;
+  }();
+  const auto found = kByName.find(name);
+  return found == kByName.end() ? nullptr : found->second;
+}
+
+absl::Status CheckNode(const Node& node) {
+  const std::string problem = NodeProblem(node);
+  if (problem.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(node.Label(), ": ", problem));
+}
+
+}  // namespace tercet::graph

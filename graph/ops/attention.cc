@@ -1,0 +1,113 @@
+#include <limits>
+
+#include "graph/ops/common.h"
+
+namespace tercet::graph {
+namespace {
+
+// As [batch, heads, steps, size], from that or from [batch, steps, heads * size].
+Value SplitHeads(Builder& b, Call& op, const Value& x, std::string_view attribute) {
+  if (x.rank() == 4) return x;
+  const int64_t heads = op.Int(attribute);
+  if (!op.Require(x.rank() == 3 && heads > 0, "it needs 4 axes, or 3 and the heads")) return {};
+  return b.Transpose(b.Reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
+}
+
+Value JoinHeads(Builder& b, const Value& y, int rank) {
+  if (rank == 4) return y;
+  return b.Reshape(b.Transpose(y, {0, 2, 1, 3}), {y.dim(0), y.dim(2), y.dim(1) * y.dim(3)});
+}
+
+// The keys or values of this job behind those of the past.
+Value Present(Builder& b, Call& op, int input, int past) {
+  const Value fresh = SplitHeads(b, op, op.In(input), "kv_num_heads");
+  const Value present = op.Has(past) ? b.Concat(std::array{op.In(past), fresh}, 2) : fresh;
+  op.Set(input, present);
+  return present;
+}
+
+Value MaskScores(Builder& b, Call& op, Value scores) {
+  const int64_t keys = scores.dim(3);
+  const int64_t past = op.Has(4) ? op.In(4).dim(2) : 0;
+  MaybeValue allowed;
+  if (op.Flag("is_causal")) {
+    allowed = b.Generate({scores.dim(2), keys}, DataType::kBool,
+                         [&](int64_t i) { return i % keys <= i / keys + past; });
+  }
+  if (op.Has(3) && op.In(3).type() == DataType::kBool) {
+    allowed = allowed ? b.And(*allowed, op.In(3)) : op.In(3);
+  } else {
+    scores = PlusInput(b, scores, op, 3);
+  }
+  if (!allowed) return scores;
+  const Value never = Like(b, scores, -std::numeric_limits<double>::infinity());
+  return b.Add(scores, b.Select(*allowed, Like(b, scores, 0), never));
+}
+
+Value Attention(Builder& b, Call& op) {
+  const Value queries = SplitHeads(b, op, op.In(0), "q_num_heads");
+  const Value keys = Present(b, op, 1, 4);
+  const Value values = Present(b, op, 2, 5);
+  const int64_t heads = queries.dim(1);
+  const int64_t groups = keys.dim(1);
+  if (!op.Require(groups > 0 && heads % groups == 0, "its key heads must divide its query heads")) {
+    return {};
+  }
+  // The query heads that share a key head are stacked as more rows.
+  const auto grouped = [&](const Value& x) {
+    return b.Reshape(x, {x.dim(0), groups, heads / groups * x.dim(2), x.dim(3)});
+  };
+  const auto by_head = [&](const Value& x) {
+    return b.Reshape(x, WithDim(queries.shape(), 3, x.dim(3)));
+  };
+  const double cap = op.Float("softcap", 0);
+  const double scale = op.Float("scale", 1 / std::sqrt(queries.dim(3)));
+  Value scores = by_head(b.MatMulTransposed(grouped(queries), keys));
+  scores =
+      cap > 0 ? Times(b, Tanh(b, Times(b, scores, scale / cap)), cap) : Times(b, scores, scale);
+  const Value weights = Softmax(b, MaskScores(b, op, scores), 3);
+  return JoinHeads(b, by_head(b.MatMul(grouped(weights), values)), op.In(0).rank());
+}
+
+Value RotaryEmbedding(Builder& b, Call& op) {
+  const Value x = SplitHeads(b, op, op.In(0), "num_heads");
+  const int64_t given = op.Int("rotary_embedding_dim", 0);
+  const int64_t half = (given == 0 ? x.dim(3) : given) / 2;
+  const auto angles = [&](int input) {
+    const Value rows = op.Has(3) ? GatherAlong(b, op, op.In(input), 0, op.In(3)) : op.In(input);
+    return b.Reshape(b.Slice(rows, -1, 0, half), {rows.dim(0), 1, rows.dim(1), half});
+  };
+  const Value cosine = angles(1);
+  const Value sine = angles(2);
+  const bool interleaved = op.Flag("interleaved");
+  const Value real = b.Slice(x, 3, 0, half, interleaved ? 2 : 1);
+  const Value imaginary = b.Slice(x, 3, interleaved ? 1 : half, half, interleaved ? 2 : 1);
+  const Value products[] = {b.Mul(real, cosine), b.Mul(imaginary, sine), b.Mul(real, sine),
+                            b.Mul(imaginary, cosine)};
+  const Value halves[] = {b.Sub(products[0], products[1]), b.Add(products[2], products[3])};
+  Value turned = b.Concat(halves, 3);
+  if (interleaved) {
+    const Value apart = b.Reshape(turned, Splice(turned.shape(), 3, 4, {2, half}));
+    turned = b.Reshape(MoveAxis(b, apart, 3, 4), turned.shape());
+  }
+  if (2 * half < x.dim(3)) {
+    turned = b.Concat(std::array{turned, b.Slice(x, 3, 2 * half, x.dim(3) - 2 * half)}, 3);
+  }
+  return JoinHeads(b, turned, op.In(0).rank());
+}
+
+}  // namespace
+
+OperatorFamily AttentionOperators() {
+  return {"Attention",
+          {{"Attention", Attention, std::vector<Operand>(6, kData),
+            "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
+            "softmax_precision",
+            "No nonpad_kv_seqlen input, and no qk_matmul_output.", 3},
+           {"RotaryEmbedding",
+            RotaryEmbedding,
+            {kData, kData, kData, kIndex},
+            "interleaved num_heads rotary_embedding_dim"}}};
+}
+
+}  // namespace tercet::graph

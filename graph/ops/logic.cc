@@ -1,0 +1,103 @@
+#include "graph/ops/common.h"
+
+namespace tercet::graph {
+namespace {
+
+template <Value (Builder::*kMethod)(const Value&, const Value&)>
+Value Pairing(Builder& b, Call& op) {
+  return (b.*kMethod)(op.In(0), op.In(1));
+}
+
+Value Greater(Builder& b, Call& op) { return b.Less(op.In(1), op.In(0)); }
+Value LessOrEqual(Builder& b, Call& op) { return b.Not(Greater(b, op)); }
+Value GreaterOrEqual(Builder& b, Call& op) { return b.Not(b.Less(op.In(0), op.In(1))); }
+
+Value Equal(Builder& b, Call& op) {
+  const Value& x = op.In(0);
+  const Value& y = op.In(1);
+  const bool booleans = x.type() == DataType::kBool && y.type() == DataType::kBool;
+  return booleans ? b.Not(b.Xor(x, y)) : b.Equal(x, y);
+}
+
+// Exporters write the logic of masks with these too.
+template <Value (*kLogic)(Builder&, Call&)>
+Value Bitwise(Builder& b, Call& op) {
+  op.Require(op.In(0).type() == DataType::kBool, "only booleans are supported");
+  return kLogic(b, op);
+}
+
+Value Where(Builder& b, Call& op) { return b.Select(op.In(0), op.In(1), op.In(2)); }
+
+// A secret is always a finite number.
+Value Test(Builder& b, const Value& x, const std::function<bool(double)>& holds) {
+  if (!x.is_public()) return b.Filled(x.shape(), 0, DataType::kBool);
+  return b.Generate(x.shape(), DataType::kBool,
+                    [&](int64_t i) { return holds(x.tensor().values()[i]); });
+}
+
+Value IsNaN(Builder& b, Call& op) {
+  return Test(b, op.In(0), [](double value) { return std::isnan(value); });
+}
+
+Value IsInf(Builder& b, Call& op) {
+  const bool negative = op.Flag("detect_negative", true);
+  const bool positive = op.Flag("detect_positive", true);
+  return Test(b, op.In(0),
+              [&](double value) { return std::isinf(value) && (value < 0 ? negative : positive); });
+}
+
+Value Cast(Builder& b, Call& op) {
+  constexpr int kBfloat16 = 16;
+  const bool brain_float = op.Int("to") == kBfloat16;
+  return CastWrapping(b, op.In(0), brain_float ? DataType::kFloat32 : op.Type("to", {}));
+}
+
+Value CastLike(Builder& b, Call& op) { return CastWrapping(b, op.In(0), op.In(1).type()); }
+
+Value Branch(Builder&, Call& op) {
+  return (op.FloatIn(1) != 0) == op.Flag("taken_if") ? op.In(0) : op.Skip();
+}
+
+Value Merge(Builder&, Call& op) {
+  if (op.Has(0)) return op.In(0);
+  return op.Has(1) ? op.In(1) : op.Skip();
+}
+
+}  // namespace
+
+OperatorFamily LogicOperators() {
+  const std::vector<Operand> two = {kData, kData};
+  constexpr std::string_view kBooleans = "Of booleans only.";
+  constexpr std::string_view kFinite = "False for every secret.";
+  return {"Comparisons, logic and types",
+          {{"And", Pairing<&Builder::And>, two, "broadcast"},
+           {"BitwiseAnd", Bitwise<Pairing<&Builder::And>>, two, "", kBooleans},
+           {"BitwiseNot", Bitwise<Unary<&Builder::Not>>, {kData}, "", kBooleans},
+           {"BitwiseOr", Bitwise<Pairing<&Builder::Or>>, two, "", kBooleans},
+           {"BitwiseXor", Bitwise<Pairing<&Builder::Xor>>, two, "", kBooleans},
+           {"Cast",
+            Cast,
+            {kData},
+            "to saturate round_mode",
+            "No strings, or floats of 8 bits or fewer. A cast between floats does not round."},
+           {"CastLike", CastLike, {kData, kShapeOnly}, "saturate round_mode", "As Cast."},
+           {"Equal", Equal, two, "broadcast", "Floats are compared in fixed point."},
+           {"Greater", Greater, two, "broadcast"},
+           {"GreaterOrEqual", GreaterOrEqual, two},
+           {"IsInf", IsInf, {kData}, "detect_negative detect_positive", kFinite},
+           {"IsNaN", IsNaN, {kData}, "", kFinite},
+           {"Less", Pairing<&Builder::Less>, two, "broadcast"},
+           {"LessOrEqual", LessOrEqual, two},
+           {"Not", Unary<&Builder::Not>},
+           {"Or", Pairing<&Builder::Or>, two, "broadcast"},
+           {"Where", Where, {kData, kData, kData}},
+           {"Xor", Pairing<&Builder::Xor>, two, "broadcast"},
+           {"tercet.Branch",
+            Branch,
+            {kData, kSteers},
+            "taken_if",
+            "A tensor that enters or leaves a branch of If."},
+           {"tercet.Merge", Merge, two, "", "An output of If."}}};
+}
+
+}  // namespace tercet::graph

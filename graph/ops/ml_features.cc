@@ -1,0 +1,148 @@
+#include "graph/ops/fine_factor.h"
+#include "graph/ops/ml_common.h"
+
+namespace tercet::graph {
+namespace {
+
+Value AsFloat(Builder& b, const Value& x) { return b.Cast(x, DataType::kFloat32); }
+
+void PrepareScaler(Rewrite& node) {
+  const std::vector<double> scale = node.TakeNumbers("scale");
+  if (!scale.empty()) node.SetInput(2, SplitFactor(Floats({std::ssize(scale)}, scale)));
+}
+
+Value Scaler(Builder& b, Call& op) {
+  const Value x = op.Has(1) ? b.Sub(AsFloat(b, op.In(0)), op.In(1)) : AsFloat(b, op.In(0));
+  return op.Has(2) ? FineProduct(b, x, op.In(2)) : x;
+}
+
+Value Normalizer(Builder& b, Call& op) {
+  const Value x = FeatureRows(b, op);
+  const std::string norm = op.String("norm", "MAX");
+  const Value y = norm == "MAX" ? DivideUnlessZero(b, x, ReduceMax(b, x, 1))
+                                : UnitRows(b, x, 1, norm == "L1" ? 1 : 2);
+  return b.Reshape(y, op.In(0).shape());
+}
+
+Value Binarizer(Builder& b, Call& op) {
+  const Value& x = op.In(0);
+  return b.Cast(b.Less(op.Has(1) ? op.In(1) : Like(b, x, 0), x), x.type());
+}
+
+// No secret is NaN, so an Imputer of NaN has nothing to replace.
+void PrepareImputer(Rewrite& node) {
+  const bool floats = node.node().Find("imputed_value_floats") != nullptr;
+  const double replaced = floats ? node.node().Float("replaced_value_float", 0)
+                                 : node.node().Int("replaced_value_int64", 0);
+  if (!std::isnan(replaced)) {
+    node.Move(floats ? "imputed_value_floats" : "imputed_value_int64s", 1);
+    node.SetInput(2, MakeTensor(floats ? DataType::kFloat32 : DataType::kInt64, {}, {replaced}));
+  }
+  for (const char* name : {"imputed_value_floats", "imputed_value_int64s", "replaced_value_float",
+                           "replaced_value_int64"}) {
+    node.Take(name);
+  }
+}
+
+Value Imputer(Builder& b, Call& op) {
+  const Value& x = op.In(0);
+  return op.Has(1) ? b.Select(b.Equal(x, op.In(2)), b.Cast(op.In(1), x.type()), x) : x;
+}
+
+Value ArrayFeatureExtractor(Builder& b, Call& op) {
+  const Value x = op.In(0).rank() == 1 ? b.Reshape(op.In(0), {1, op.In(0).size()}) : op.In(0);
+  return GatherAlong(b, op, x, op.Axis(-1, x.rank()), b.Reshape(op.In(1), {op.In(1).size()}));
+}
+
+// Adds a last axis: which of the keys each element equals.
+Value Matches(Builder& b, const Value& x, const Value& keys) {
+  return b.Equal(b.Reshape(x, Splice(x.shape(), x.rank(), x.rank(), {1})), keys);
+}
+
+void RefuseStrings(Rewrite& node) {
+  for (const auto& [name, attribute] : node.node().attributes) {
+    node.Require(!name.ends_with("strings"),
+                 "it handles strings, and Tercet computes on numbers only. Encode the column as "
+                 "integers before the model");
+  }
+}
+
+Value OneHotEncoder(Builder& b, Call& op) {
+  return AsFloat(b, Matches(b, b.Cast(op.In(0), DataType::kInt64), op.In(1)));
+}
+
+void PrepareLabelEncoder(Rewrite& node) {
+  RefuseStrings(node);
+  const bool floats = node.node().Find("values_floats") != nullptr;
+  const double fallback =
+      floats ? node.node().Float("default_float", 0) : node.node().Int("default_int64", -1);
+  for (const char* name : {"default_float", "default_int64", "default_string"}) node.Take(name);
+  for (const char* name : {"keys_floats", "keys_int64s", "keys_tensor"}) node.Move(name, 1);
+  for (const char* name : {"values_floats", "values_int64s", "values_tensor"}) node.Move(name, 2);
+  node.SetInput(3, MakeTensor(floats ? DataType::kFloat32 : DataType::kInt64, {}, {fallback}));
+  node.Move("default_tensor", 3);
+}
+
+Value LabelEncoder(Builder& b, Call& op) {
+  const Value& values = op.In(2);
+  const Value fallback = b.Cast(b.Reshape(op.In(3), {}), values.type());
+  const Value found = b.Cast(Matches(b, op.In(0), op.In(1)), DataType::kInt64);
+  const Value offset = b.Sum(b.Mul(b.Sub(values, fallback), found), -1);
+  return b.Add(b.Reshape(offset, op.In(0).shape()), fallback);
+}
+
+Value FeatureVectorizer(Builder& b, Call& op) {
+  std::vector<Value> parts = op.AllInputs();
+  const Ints widths = op.IntList("inputdimensions");
+  op.Require(widths.size() == parts.size(), "it needs one dimension for each input");
+  for (size_t i = 0; i < parts.size() && b.ok(); ++i) {
+    const int64_t rows = parts[i].rank() == 1 ? 1 : parts[i].dim(0);
+    parts[i] = b.Reshape(AsFloat(b, parts[i]), {rows, widths[i]});
+  }
+  return b.Concat(parts, 1);
+}
+
+void DropLabels(Rewrite& node) {
+  node.Take("classlabels_int64s");
+  node.Take("classlabels_strings");
+}
+
+}  // namespace
+
+OperatorFamily FeatureOperators() {
+  return {"Features (ai.onnx.ml)",
+          {{"ArrayFeatureExtractor", ArrayFeatureExtractor, {kData, kIndex}},
+           {"Binarizer", Binarizer, {kData, {kData, "threshold"}}},
+           {.name = "FeatureVectorizer",
+            .lower = FeatureVectorizer,
+            .attributes = "inputdimensions",
+            .notes = "Each input must have its stated width.",
+            .variadic = true},
+           {.name = "Imputer",
+            .lower = Imputer,
+            .inputs = {kData, kData, kData},
+            .notes = "Clients refuse NaN, so mark missing values with a number.",
+            .prepare = PrepareImputer},
+           {.name = "LabelEncoder",
+            .lower = LabelEncoder,
+            .inputs = {kData, kData, kData, kData},
+            .notes = "Numbers only. Keys and values are secret.",
+            .prepare = PrepareLabelEncoder},
+           {"Normalizer", Normalizer, {kData}, "norm=MAX|L1|L2"},
+           {.name = "OneHotEncoder",
+            .lower = OneHotEncoder,
+            .inputs = {kData, {kData, "cats_int64s"}},
+            .attributes = "zeros",
+            .notes = "Integer categories, which are secret. An unknown one always gives zeros.",
+            .prepare = RefuseStrings},
+           {.name = "Scaler",
+            .lower = Scaler,
+            .inputs = {kData, {kData, "offset"}, kData},
+            .prepare = PrepareScaler},
+           {.name = "ZipMap",
+            .lower = FeatureRows,
+            .notes = "Gives a matrix of rows by classes.",
+            .prepare = DropLabels}}};
+}
+
+}  // namespace tercet::graph

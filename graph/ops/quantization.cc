@@ -1,0 +1,72 @@
+#include "graph/ops/common.h"
+#include "graph/ops/window.h"
+
+namespace tercet::graph {
+namespace {
+
+// A scale or zero point, for the whole tensor or for each slice along the axis.
+Value Parameter(Builder& b, Call& op, int input, int64_t axis, int rank) {
+  const Value& value = op.In(input);
+  return value.size() == 1 ? b.Reshape(value, {}) : Along(b, value, op.Axis(axis, rank), rank);
+}
+
+Value LessZeroPoint(Builder& b, Call& op, int input, int zero_point, int64_t axis) {
+  const Value x = b.Cast(op.In(input), DataType::kInt64);
+  return op.Has(zero_point) ? b.Sub(x, Parameter(b, op, zero_point, axis, x.rank())) : x;
+}
+
+Value DequantizeLinear(Builder& b, Call& op) {
+  const int64_t axis = op.Int("axis", 1);
+  const Value steps = LessZeroPoint(b, op, 0, 2, axis);
+  return b.Mul(Parameter(b, op, 1, axis, steps.rank()), steps);
+}
+
+Value QuantizeLinear(Builder& b, Call& op) {
+  const Value& x = op.In(0);
+  const int64_t axis = op.Int("axis", 1);
+  const Value scale = Parameter(b, op, 1, axis, x.rank());
+  // The quotient is approximate. The exact remainder settles the steps on either side of it.
+  const Value below = b.Cast(b.Floor(Divide(b, x, scale)), DataType::kInt64);
+  const Value twice_rest = Times(b, b.Sub(x, b.Mul(scale, below)), 2);
+  const Value odd = b.Cast(FloorMod(b, below, Like(b, below, 2)), DataType::kBool);
+  const Value past_half = b.Less(scale, twice_rest);
+  Value steps = b.Add(below, b.Or(past_half, b.And(b.Not(b.Less(twice_rest, scale)), odd)));
+  if (op.Has(2)) steps = b.Add(steps, Parameter(b, op, 2, axis, x.rank()));
+  DataType type = op.Has(2) ? op.In(2).type() : DataType::kUint8;
+  if (op.Int("output_dtype", 0) != 0) type = op.Type("output_dtype", type);
+  op.Require(RangeOf(type).max <= 65535 && !IsFloat(type), "it needs 8- or 16-bit integers");
+  return b.Cast(b.Clip(steps, RangeOf(type).min, RangeOf(type).max), type);
+}
+
+Value MatMulInteger(Builder& b, Call& op) {
+  const Value x = LessZeroPoint(b, op, 0, 2, -2);
+  return b.Cast(NumpyMatMul(b, x, LessZeroPoint(b, op, 1, 3, -1)), DataType::kInt32);
+}
+
+Value ConvInteger(Builder& b, Call& op) {
+  const Value x = LessZeroPoint(b, op, 0, 2, 1);
+  return b.Cast(ConvolveBy(b, op, x, LessZeroPoint(b, op, 1, 3, 0)), DataType::kInt32);
+}
+
+}  // namespace
+
+OperatorFamily QuantizationOperators() {
+  const std::vector<Operand> four(4, kData);
+  return {
+      "Quantisation",
+      {{"ConvInteger", ConvInteger, four,
+        "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape pads strides"},
+       {"DequantizeLinear",
+        DequantizeLinear,
+        {kData, kData, kData},
+        "axis block_size=0 output_dtype=0"},
+       {"MatMulInteger", MatMulInteger, four},
+       {"QuantizeLinear",
+        QuantizeLinear,
+        {kData, kData, kData},
+        "axis block_size=0 output_dtype precision saturate",
+        "To 8- and 16-bit integers. The scale is rounded like any weight, so a value close to "
+        "a step's edge may land in the next."}}};
+}
+
+}  // namespace tercet::graph
