@@ -11,22 +11,30 @@ Value PlusBias(Builder& b, Call& op, const Value& y) {
 Value Conv(Builder& b, Call& op) { return PlusBias(b, op, ConvolveBy(b, op, op.In(0), op.In(1))); }
 
 // Adds up patches, [batch, channels, kernel..., output...], where each window lies in the input.
+// Doing so in one step lets a product be summed before it is rescaled.
 Value OverlapAdd(Builder& b, Call& op, const Value& patches, int64_t batch, int64_t channels,
                  const std::vector<WindowAxis>& window) {
-  const int count = static_cast<int>(window.size());
-  Shape apart(2 + 2 * count);
-  Shape paired = {apart[0] = batch, apart[1] = channels};
-  Ints order = {0, 1};
-  for (int i = 0; i < count; ++i) {
-    if (!op.CanList({window[i].kernel, window[i].output})) return {};
-    apart[2 + i] = window[i].kernel;
-    apart[2 + count + i] = window[i].output;
-    paired.push_back(window[i].kernel * window[i].output);
-    order.insert(order.end(), {2 + i, 2 + count + i});
+  Shape kernel, outputs, image;
+  for (const WindowAxis& w : window) {
+    kernel.push_back(w.kernel);
+    outputs.push_back(w.output);
+    image.push_back(w.input);
   }
-  Value y = b.Reshape(b.Transpose(b.Reshape(patches, apart), order), paired);
-  for (int i = 0; i < count; ++i) y = b.Spread(y, 2 + i, window[i].Positions(), window[i].input);
-  return y;
+  const Shape taps = Splice(outputs, 0, 0, kernel);
+  if (!op.CanList(taps) || !op.CanList(image)) return {};
+  const Shape strides = StridesOf(taps);
+  Ints pixels(ElementCount(taps));
+  for (int64_t i = 0; i < pixels.size(); ++i) {
+    for (size_t axis = 0; axis < window.size() && pixels[i] >= 0; ++axis) {
+      const WindowAxis& w = window[axis];
+      const int64_t position =
+          w.Position(i / strides[axis] % w.kernel, i / strides[window.size() + axis] % w.output);
+      pixels[i] = w.IsInside(position) ? pixels[i] * w.input + position : -1;
+    }
+  }
+  const Value rows = b.Reshape(patches, {batch, channels, std::ssize(pixels)});
+  return b.Reshape(b.Spread(rows, 2, pixels, ElementCount(image)),
+                   Splice(image, 0, 0, {batch, channels}));
 }
 
 // The window of the convolution that this one undoes, so `input` is the size of the result.
