@@ -38,6 +38,8 @@ Encoding WeightEncoding(DataType type, const Encoding& activations);
 
 // Refuses formats that the protocols cannot work in.
 absl::Status CheckEncoding(const Encoding& encoding);
+// The stricter test for a model's default format, which must leave room for products.
+absl::Status CheckActivationFormat(const Encoding& encoding);
 
 // Refuses NaN and values outside the encoding, naming `what` (such as "input 'x'").
 absl::Status Encode(std::span<const double> values, const Encoding& encoding, std::string_view what,

@@ -17,6 +17,17 @@ constexpr int64_t ToSigned(Word word, int bits) {
   return static_cast<int64_t>(word << (64 - bits)) >> (64 - bits);
 }
 
+// Long tensors are worked on in slices of this many elements, which stay in cache.
+inline constexpr size_t kSlice = 2048;
+
+// Calls work(begin, count) for each slice of `size` elements.
+template <typename Work>
+void ForEachSlice(size_t size, const Work& work) {
+  for (size_t begin = 0; begin < size; begin += kSlice) {
+    work(begin, size - begin < kSlice ? size - begin : kSlice);
+  }
+}
+
 // An uninitialised, cache-line-aligned array. Freed arrays go to a bounded, process-wide pool,
 // because faulting fresh pages in costs more than most kernels do.
 class Words {
@@ -42,7 +53,7 @@ class Words {
   const Word* begin() const { return data_; }
   const Word* end() const { return data_ + size_; }
   Word& operator[](size_t i) { return data_[i]; }
-  Word operator[](size_t i) const { return data_[i]; }
+  const Word& operator[](size_t i) const { return data_[i]; }
 
  private:
   Word* data_ = nullptr;

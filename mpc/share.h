@@ -21,13 +21,20 @@ enum class Form : uint8_t {
 
 constexpr int WordsPerElement(Form form) { return form == Form::kMasked ? 2 : 1; }
 
+// A party's operand from its two masked components: with a = l2 - l1, it is a, x + a or x - a.
+constexpr Word OperandWord(int party, Word first, Word second) {
+  return party == kDealer ? second - first : first - 2 * second;
+}
+
 // One party's part of a flat secret tensor.
 struct Share {
   static Share Uninitialized(Form form, size_t size) {
     return {form, Words(size), Words(form == Form::kMasked ? size : 0)};
   }
   // A masked sharing of public zeros, the same at every party.
-  static Share Zeros(size_t size) { return {Form::kMasked, Words::Zeros(size), Words::Zeros(size)}; }
+  static Share Zeros(size_t size) {
+    return {Form::kMasked, Words::Zeros(size), Words::Zeros(size)};
+  }
 
   size_t size() const { return first.size(); }
   size_t bytes() const { return (first.size() + second.size()) * sizeof(Word); }

@@ -10,12 +10,11 @@
 #include <string>
 #include <vector>
 
+#include "mpc/bit_packing.h"
 #include "mpc/prg.h"
 #include "mpc/share.h"
 
 namespace tercet::mpc {
-
-constexpr size_t PackedBytes(size_t count, int bits) { return (count * bits + 7) / 8; }
 
 class Splitter {
  public:

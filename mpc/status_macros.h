@@ -5,10 +5,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-#define RETURN_IF_ERROR(...)                                             \
-  do {                                                                   \
-    if (absl::Status tercet_status = (__VA_ARGS__); !tercet_status.ok()) \
-      return tercet_status;                                              \
+#define RETURN_IF_ERROR(...)                                                                   \
+  do {                                                                                         \
+    if (absl::Status tercet_status = (__VA_ARGS__); !tercet_status.ok()) return tercet_status; \
   } while (false)
 
 #define ASSIGN_OR_RETURN(target, ...) \

@@ -38,6 +38,9 @@ class Value {
   const Tensor& tensor() const { return tensor_; }
   const std::optional<Secret>& secret() const { return secret_; }
 
+  // Whether the secret holds float32 bit patterns, which can only be moved and compared.
+  bool is_ordered_float() const { return ordered_float_; }
+
   // Positions that stand for a mask's fill, whatever the secret holds there.
   struct Mask;
   const Mask* mask() const { return mask_.get(); }
@@ -50,7 +53,8 @@ class Value {
   Tensor tensor_;
   std::optional<Secret> secret_;
   std::shared_ptr<const Mask> mask_;
-  int tape_entry_ = -1;
+  bool ordered_float_ = false;
+  int tape_entry_ = -1;  // Set if a gradient flows through it.
 };
 
 struct Value::Mask {

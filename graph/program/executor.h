@@ -46,6 +46,7 @@ struct JobResult {
 // Runs one party's side of the program. Shares are in the order of the program's ports, and are
 // never written to. Fails if they do not match the ports, or with the link's error.
 absl::StatusOr<JobResult> Execute(const Program& program, const JobContext& context,
-                                  std::span<const mpc::Share> weights, std::vector<SharePtr> inputs);
+                                  std::span<const mpc::Share> weights,
+                                  std::vector<SharePtr> inputs);
 
 }  // namespace tercet::graph

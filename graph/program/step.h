@@ -1,11 +1,105 @@
+// The primitives that a program is made of.
 #pragma once
 
-#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "mpc/convolution.h"
+#include "mpc/layout.h"
+#include "mpc/matrix_product.h"
+#include "mpc/protocol.h"
 
 namespace tercet::graph {
 
 using SlotId = int32_t;
 
-struct Step {};
+namespace step {
+
+using Constants = std::shared_ptr<const std::vector<mpc::Word>>;
+
+// Linear steps keep their inputs' form. See mpc/layout.h.
+struct Gather {
+  mpc::View view;
+};
+struct Scatter {
+  mpc::View view;
+};
+struct Take {
+  mpc::Axis axis;
+  std::shared_ptr<const std::vector<int64_t>> indices;
+};
+struct Spread {
+  mpc::Axis axis;
+  std::shared_ptr<const std::vector<int64_t>> indices;
+};
+struct Concat {
+  int64_t outer;
+};
+struct Sum {
+  mpc::Axis axis;
+};
+struct CumSum {
+  mpc::Axis axis;
+};
+// a * a_factor + b * b_factor.
+struct Add {
+  mpc::View a, b;
+  mpc::Word a_factor, b_factor;
+};
+// x times public integers.
+struct Scale {
+  mpc::View x, factor;
+  Constants factors;
+};
+
+// Public integers, as a masked value whose masks are zero.
+struct Constant {
+  Constants values;
+};
+// Masked to operand or sum, or operand to sum, as the output's form says.
+struct Convert {};
+// A masked value that is valid in `bits`, divided by 2^shift to within 1.5 units.
+struct ShiftDown {
+  int shift;
+  int bits;
+};
+
+// Two operands to a sum.
+struct Elementwise {
+  mpc::View a, b;
+};
+struct Product {
+  std::variant<Elementwise, mpc::MatrixShape, mpc::ConvShape> kind;
+};
+
+}  // namespace step
+
+using Operation =
+    std::variant<step::Gather, step::Scatter, step::Take, step::Spread, step::Concat, step::Sum,
+                 step::CumSum, step::Add, step::Scale, step::Constant, step::Convert,
+                 step::ShiftDown, step::Product, mpc::Rescale, mpc::Extend, mpc::Inject,
+                 mpc::IsNegative, mpc::Select, mpc::OneHot, mpc::Spline>;
+
+struct Step {
+  Operation operation;
+  std::vector<SlotId> inputs;
+  SlotId output = 0;
+  int32_t origin = 0;
+};
+
+template <typename T>
+concept Interactive = requires(const T& operation) {
+  operation.Cost(0);
+};
+
+// For std::visit.
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
 
 }  // namespace tercet::graph

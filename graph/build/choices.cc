@@ -1,0 +1,146 @@
+// The builder's exact choices between values.
+#include "graph/build/builder_internal.h"
+
+namespace tercet::graph {
+namespace {
+
+constexpr DataType kBool = DataType::kBool;
+
+}  // namespace
+
+Value Builder::Select(const Value& given_condition, const Value& a, const Value& b) {
+  const Value condition = Cast(given_condition, kBool);
+  const DataType type = ChoiceType(a, b);
+  std::optional<Shape> shape = AdmitBroadcast(a, b);
+  if (shape) shape = AdmitBroadcast(condition, Placeholder(*shape, type));
+  if (!shape) return Placeholder(a.shape(), type);
+  if (ElementCount(*shape) == 0) return Filled(*shape, 0, type);
+  if (const std::optional<double> all = UniformValue(condition)) {
+    return Broadcast(Cast(*all != 0 ? a : b, type), *shape);
+  }
+  Value result;
+  if (condition.is_public() && a.is_public() && b.is_public()) {
+    const Value which = Broadcast(condition, *shape);
+    const Value if_true = Broadcast(Untracked(a), *shape),
+                if_false = Broadcast(Untracked(b), *shape);
+    result = Generate(*shape, type, [&](int64_t i) {
+      return (which.tensor().values()[i] != 0 ? if_true : if_false).tensor().values()[i];
+    });
+  } else {
+    result = SelectSecret(condition, a, b, *shape);
+  }
+  return Derive(std::move(result), std::array{a, b}, [this, condition](const Value& g, int input) {
+    return input == 0 ? Select(condition, g, Scalar(0)) : Select(condition, Scalar(0), g);
+  });
+}
+
+// b + condition * (a - b). The difference may wrap, since only the result has to fit.
+Value Builder::SelectSecret(const Value& condition, const Value& given_a, const Value& given_b,
+                            const Shape& shape) {
+  const DataType type = ChoiceType(given_a, given_b);
+  const bool ordered = given_a.is_ordered_float();
+  if (given_b.is_ordered_float() != ordered) AdmitNumbers(given_a), AdmitNumbers(given_b);
+  std::array sides = {given_a, given_b};
+  Secret result{.scale = -64};
+  for (Value& side : sides) {
+    if (side.is_public() || !ok()) continue;
+    side.secret_ = circuit_->Masked(*side.secret(), type == kBool ? 1 : 2);
+    result.scale = std::max(result.scale, side.secret()->scale);
+  }
+  for (Value& side : sides) side = Lift(side, std::max(result.scale, format_.scale));
+  if (!ok()) return Placeholder(shape, type);
+  const auto& [a, b] = sides;
+  Operands x = {*a.secret(), *b.secret()};
+  result = {.scale = std::max(x[0].scale, x[1].scale), .bound = std::max(x[0].bound, x[1].bound)};
+  result.scale -= std::max(result.width() - kRingBits, 0);
+  const int bits = type == kBool ? 1 : result.width();
+  for (Secret& side : x) {
+    if (side.scale > result.scale) side = circuit_->AtScale(side, result.scale);
+    if (type != kBool) side = circuit_->ValidAt(side, result.scale, bits);
+  }
+
+  const bool b_is_zero = x[1].bound == 0;
+  const Shape pair_shape = b_is_zero ? a.shape() : *BroadcastShapes(a.shape(), b.shape());
+  Secret chosen = b_is_zero ? x[0] : Combine(x, a, b, -1);
+  const int64_t size = ElementCount(shape);
+  if (condition.is_public()) {
+    const std::span<const double> flags = condition.tensor().values();
+    chosen = circuit_->Times(chosen, BroadcastView(pair_shape, shape), {flags.begin(), flags.end()},
+                             BroadcastView(condition.shape(), shape));
+  } else if (x[0].bound > 0 || !b_is_zero) {
+    const auto spread = [&](const Secret& secret, const Shape& from) {
+      if (ElementCount(from) == size) return secret.slot;
+      return circuit_->Emit(step::Gather{BroadcastView(from, shape)}, {secret.slot},
+                            mpc::Form::kMasked, size);
+    };
+    const SlotId bit = spread(circuit_->Masked(*condition.secret()), condition.shape());
+    chosen.bits = bits - (result.scale - chosen.scale);
+    chosen.slot = circuit_->Emit(mpc::Select{chosen.bits}, {bit, spread(chosen, pair_shape)},
+                                 mpc::Form::kMasked, size);
+  } else {  // Both are zero, as between 0 and a mask's fill.
+    chosen = circuit_->Times(chosen, Repeated(size), {0}, Repeated(size));
+  }
+  if (!b_is_zero) chosen = Combine({chosen, x[1]}, Placeholder(shape, type), b, 1);
+  chosen.bound = result.bound;
+  if (type == kBool) chosen.bits = 1;
+
+  Value value = MakeSecret(chosen, shape, type);
+  value.ordered_float_ = ordered;
+  if (a.mask() == nullptr && b.mask() == nullptr) return value;
+  const Value::Mask none{Scalar(0, kBool), -INFINITY};
+  const Value::Mask &a_mask = a.mask() != nullptr ? *a.mask() : none,
+                    &b_mask = b.mask() != nullptr ? *b.mask() : none;
+  const std::optional<double> if_true = UniformValue(a_mask.where),
+                              if_false = UniformValue(b_mask.where);
+  const Value where = if_true && if_false && if_true != if_false
+                          ? Xor(condition, Scalar(*if_false, kBool))
+                          : Select(condition, a_mask.where, b_mask.where);
+  return WithMask(std::move(value), where, std::max(a_mask.fill, b_mask.fill));
+}
+
+Value Builder::Max(const Value& a, const Value& b) { return Extreme(a, b, true); }
+Value Builder::Min(const Value& a, const Value& b) { return Extreme(a, b, false); }
+
+Value Builder::Extreme(const Value& a, const Value& b, bool largest) {
+  if (a.type() == kBool && b.type() == kBool) return largest ? Or(a, b) : And(a, b);
+  if (a.is_public() && !b.is_public()) return Extreme(b, a, largest);
+  if (!Folds(a, b) && b.is_public()) {
+    // A limit that x cannot reach, such as an absent one of Clip's, costs nothing.
+    const std::optional<double> limit = UniformValue(b);
+    if (limit && (largest ? -*limit : *limit) >= Bound(a) &&
+        (a.mask() == nullptr || IsFill(b, *limit) || !largest)) {
+      const std::optional<Shape> shape = AdmitBroadcast(a, b);
+      return Broadcast(Cast(a, ChoiceType(a, b)), shape.value_or(a.shape()));
+    }
+  }
+  // On a tie the first is chosen, which is where a gradient goes.
+  return Select(largest ? Below(a, b) : Below(b, a), b, a);
+}
+
+Value Builder::Relu(const Value& x) {
+  const Value zero = Scalar(0, x.type());
+  if (x.is_public()) return Select(Below(zero, x), x, zero);
+  return Select(Not(Below(x, zero)), x, zero);
+}
+
+Value Builder::Abs(const Value& x) {
+  const Value negative = Below(x, Scalar(0, x.type()));
+  return Select(negative, Neg(x), x);
+}
+
+Value Builder::Clip(const Value& x, double low, double high) {
+  const Value floor = Scalar(low, x.type()), ceiling = Scalar(high, x.type());
+  const double bound = std::max(std::abs(low), std::abs(high));
+  if (x.is_public() || low >= high || std::max(-low, high) >= Bound(x) || !ok()) {
+    return Promise(Min(low == 0 ? Relu(x) : Max(x, floor), ceiling), bound);
+  }
+  // Only the low bits of x are chosen from, since they are chosen only where they are all of it.
+  const Value below = Below(x, floor), above = Below(ceiling, x);
+  const Value inside = Select(Not(Xor(below, above)), Promise(Widened(WithoutMask(x), 2), bound),
+                              Scalar(0, x.type()));
+  const ScopedFormat narrow(*this, {format_.scale, bound});
+  const Value raised = Mul(below, floor), lowered = Mul(above, ceiling);
+  return Promise(Add(inside, Add(raised, lowered)), bound);
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,144 @@
+#include "graph/build/circuit.h"
+
+namespace tercet::graph {
+namespace {
+
+using mpc::Form;
+
+// x's description after dropping `shift` low bits. Rounding adds 1.5 units to the bound, but not
+// a bit to a wide value: there the format's promise gives up its last few units instead.
+Secret AfterShift(Secret x, int shift) {
+  constexpr int kWide = 16;
+  if (shift == 0) return x;
+  const int width = x.width() - shift;
+  x.scale -= shift;
+  x.bound += std::ldexp(1.5, -x.scale);
+  if (width >= kWide) x.bound = std::min(x.bound, Encoding{x.scale, width}.limit());
+  x.rounded = true;
+  return x;
+}
+
+}  // namespace
+
+SlotId Circuit::AddSlot(Form form, int64_t size) {
+  program_.slots.push_back({form, size});
+  return static_cast<SlotId>(program_.slots.size() - 1);
+}
+
+SlotId Circuit::Emit(Operation operation, std::vector<SlotId> inputs, Form form, int64_t size) {
+  const SlotId output = AddSlot(form, size);
+  program_.steps.push_back({std::move(operation), std::move(inputs), output, origin_});
+  return output;
+}
+
+Secret Circuit::Constant(std::span<const double> values, int scale) {
+  Secret constant{.scale = scale, .bits = 64};
+  std::vector<mpc::Word> words(values.size());
+  for (size_t i = 0; i < words.size(); ++i) {
+    const double units = std::round(std::ldexp(values[i], scale));
+    words[i] = static_cast<int64_t>(units);
+    constant.bound = std::max(constant.bound, std::ldexp(std::abs(units), -scale));
+  }
+  constant.slot =
+      Emit(step::Constant{std::make_shared<const std::vector<mpc::Word>>(std::move(words))}, {},
+           Form::kMasked, std::ssize(values));
+  return constant;
+}
+
+Secret Circuit::Apply(const Made& made, Secret x) {
+  x = AfterShift(x, made.shift);
+  x.slot = made.slot;
+  x.bits = made.bits;
+  x.bound = std::min(x.bound, std::ldexp(made.bound_units, -x.scale));
+  return x;
+}
+
+Secret Circuit::MaskedIfMade(const Secret& x) const {
+  const auto found = settled_.find(x.slot);
+  return found == settled_.end() ? x : Apply(found->second, x);
+}
+
+Secret Circuit::Settle(const Secret& x, int wanted_bits) {
+  if (form(x) == Form::kMasked || settled_.contains(x.slot)) return MaskedIfMade(x);
+  int shift = form(x) == Form::kSum ? std::clamp(x.scale - x.rest_scale, 0, kRingBits) : 0;
+  const int valid = shift > 0 ? std::min(x.bits, kRingBits) : x.bits;
+  while (shift > 0 && AfterShift(x, shift).width() > valid - shift) --shift;
+  const Secret result = AfterShift(x, shift);
+  const int bits = std::min(std::max(result.width(), wanted_bits), valid - shift);
+  const SlotId slot =
+      Emit(mpc::Rescale{shift, bits}, {As(Form::kSum, x).slot}, Form::kMasked, size(x));
+  return Apply(settled_[x.slot] = {slot, shift, bits, std::ldexp(result.bound, result.scale)}, x);
+}
+
+Secret Circuit::Masked(const Secret& x, int bits) {
+  const Secret masked = Settle(x, bits);
+  if (masked.bits >= bits) return masked;
+  Secret wide = masked;
+  if (const auto found = widened_.find(masked.slot); found != widened_.end()) {
+    wide = Apply(found->second, masked);
+    if (wide.bits >= bits) return wide;
+  }
+  bits = std::max(bits, wide.width());
+  const Operation widen =
+      wide.bits == 1 ? Operation(mpc::Inject{bits}) : mpc::Extend{wide.bits, bits};
+  const SlotId slot = Emit(widen, {wide.slot}, Form::kMasked, size(x));
+  return Apply(widened_[masked.slot] = {slot, 0, bits, std::ldexp(wide.bound, wide.scale)}, masked);
+}
+
+Secret Circuit::Widest(const Secret& x) {
+  const Secret masked = Masked(x);
+  const auto found = widened_.find(masked.slot);
+  return found == widened_.end() || masked.bits == 1 ? masked : Apply(found->second, masked);
+}
+
+Secret Circuit::ValidAt(const Secret& x, int scale, int bits) {
+  if (x.bits > 1 && x.bits + scale - x.scale >= bits) return x;
+  const Secret masked = Settle(x, 1);
+  return Masked(masked, std::max(bits - (scale - masked.scale), 2));
+}
+
+Secret Circuit::As(Form wanted, const Secret& x) {
+  Secret result = form(x) == Form::kSum && wanted != Form::kSum ? Masked(x) : x;
+  if (form(result) == wanted) return result;
+  const auto [entry, is_new] = converted_.try_emplace({result.slot, wanted});
+  if (is_new) entry->second = Emit(step::Convert{}, {result.slot}, wanted, size(x));
+  result.slot = entry->second;
+  return result;
+}
+
+Secret Circuit::AtScale(const Secret& x, int scale) {
+  Secret masked = Masked(x, 2);
+  const int shift = masked.scale - scale;
+  if (shift == 0) return masked;
+  if (shift < 0) {
+    masked = Times(masked, mpc::Word{1} << std::min(-shift, 63));
+    masked.bits = std::min(masked.bits - shift, 64);
+    masked.scale = scale;
+    return masked;
+  }
+  Secret result = AfterShift(masked, shift);
+  if (result.width() + shift > 64) {  // All its bits would be dropped.
+    return Constant(std::vector<double>(size(x)), scale);
+  }
+  masked = Masked(masked, result.width() + shift);
+  result.slot = Emit(step::ShiftDown{shift, masked.bits}, {masked.slot}, Form::kMasked, size(x));
+  result.bits = masked.bits - shift;
+  return result;
+}
+
+Secret Circuit::Times(const Secret& x, mpc::View x_view, std::vector<mpc::Word> factors,
+                      mpc::View view) {
+  Secret result = x;
+  const int64_t count = view.size();
+  result.slot =
+      Emit(step::Scale{std::move(x_view), std::move(view),
+                       std::make_shared<const std::vector<mpc::Word>>(std::move(factors))},
+           {x.slot}, form(x), count);
+  return result;
+}
+
+Secret Circuit::Times(const Secret& x, mpc::Word factor) {
+  return Times(x, InOrder(size(x)), {factor}, Repeated(size(x)));
+}
+
+}  // namespace tercet::graph

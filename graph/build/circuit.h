@@ -1,0 +1,67 @@
+// A program being written. Moves secrets between forms, rings and scales, each at most once.
+#pragma once
+
+#include <span>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/build/secret.h"
+#include "graph/program/program.h"
+
+namespace tercet::graph {
+
+class Circuit {
+ public:
+  Program& program() { return program_; }
+  mpc::Form form(const Secret& x) const { return program_.slots[x.slot].form; }
+  int64_t size(const Secret& x) const { return program_.slots[x.slot].size; }
+
+  // Later steps are charged to this entry of Program::origins.
+  void set_origin(int origin) { origin_ = origin; }
+  int origin() const { return origin_; }
+
+  SlotId AddSlot(mpc::Form form, int64_t size);
+  SlotId Emit(Operation operation, std::vector<SlotId> inputs, mpc::Form form, int64_t size);
+
+  // Values that fit 62 bits at this scale.
+  Secret Constant(std::span<const double> values, int scale);
+
+  // x's masked form if it has been made already, and otherwise x.
+  Secret MaskedIfMade(const Secret& x) const;
+  // Masked and valid in `bits` (64 at most), or as a bit if that is 1.
+  Secret Masked(const Secret& x, int bits = 1);
+  // The widest masked form of x that has been made.
+  Secret Widest(const Secret& x);
+  // Valid in `bits` once it is multiplied up to `scale`. Keeps its form if that is enough.
+  Secret ValidAt(const Secret& x, int scale, int bits);
+  // As an operand or a sum. Only a sum cannot become an operand without a message.
+  Secret As(mpc::Form form, const Secret& x);
+  // Masked, at exactly this scale. Dropping bits costs no message, and errs by up to 1.5 units.
+  Secret AtScale(const Secret& x, int scale);
+
+  // x times public integers, in the same ring. The caller sets the bound and scale.
+  Secret Times(const Secret& x, mpc::View x_view, std::vector<mpc::Word> factors, mpc::View view);
+  Secret Times(const Secret& x, mpc::Word factor);
+
+ private:
+  // A sum's masked form, or a masked value's wider ring.
+  struct Made {
+    SlotId slot;
+    int shift;
+    int bits;
+    double bound_units;
+  };
+
+  static Secret Apply(const Made& made, Secret x);
+  Secret Settle(const Secret& x, int wanted_bits);
+
+  Program program_;
+  int origin_ = 0;
+  absl::flat_hash_map<SlotId, Made> settled_, widened_;
+  absl::flat_hash_map<std::pair<SlotId, mpc::Form>, SlotId> converted_;
+};
+
+// The view that reads `size` elements in order, and the one that repeats the first.
+inline mpc::View InOrder(int64_t size) { return {{size}, {1}}; }
+inline mpc::View Repeated(int64_t size) { return {{size}, {0}}; }
+
+}  // namespace tercet::graph

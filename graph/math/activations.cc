@@ -1,0 +1,127 @@
+// Functions that are a table in the middle and a straight line on either side, or that repeat.
+#include <numbers>
+
+#include "graph/math/functions.h"
+
+namespace tercet::graph {
+namespace {
+
+using Function = std::function<double(double)>;
+
+// A constant, or x itself.
+struct Tail {
+  double level = 0;
+  bool is_x = false;
+};
+
+struct Saturating {
+  Function f;
+  double reach;  // Beyond this on either side, f is within 3e-5 of its tail.
+  Tail left, right;
+};
+
+Function Slope(Function f) {
+  return [f = std::move(f)](double x) { return (f(x + 0x1p-12) - f(x - 0x1p-12)) * 0x1p11; };
+}
+
+// Tables are always finer than 2^-16, whatever the format, since their own error is about that.
+int TableScale(const Builder& b) { return std::clamp(b.format().scale, 14, 20); }
+
+Value OnSecret(Builder& b, const Value& given, const Saturating& s) {
+  const Value x = b.Widened(Builder::WithoutMask(given), 2);
+  const Value zero = b.Scalar(0, x.type());
+  // Whole parts are enough to tell the tails from the table, which covers their error of 1.5.
+  const double edge = std::ceil(s.reach + 0.5), span = edge + 1.5, bound = b.Bound(x);
+  Value y;
+  if (bound <= span) {
+    y = b.Table(x, {s.f, -std::max(bound, 1.0), std::max(bound, 1.0), TableScale(b)});
+  } else {
+    const Value whole = b.AtScale(x, 0);
+    const Value left = b.Below(whole, b.Scalar(-edge)), right = b.Below(b.Scalar(edge), whole);
+    const Value middle =
+        b.Select(b.Not(b.Xor(left, right)), b.Table(x, {s.f, -span, span, TableScale(b)}), zero);
+    const auto tail = [&](const Value& where, Tail t) {
+      return t.is_x ? b.Select(where, x, zero) : b.Mul(where, b.Scalar(t.level, x.type()));
+    };
+    const Value left_tail = tail(left, s.left), right_tail = tail(right, s.right);
+    // Only one of the three is ever not zero.
+    const double largest = std::max({b.Bound(middle), b.Bound(left_tail), b.Bound(right_tail)});
+    const ScopedFormat narrow(b, {b.format().scale, std::min(largest, b.format().limit)});
+    y = b.Add(b.Add(middle, left_tail), right_tail);
+  }
+  return given.mask() == nullptr ? y : b.Select(given.mask()->where, b.Scalar(s.left.level), y);
+}
+
+Value Apply(Builder& b, const Value& x, const Saturating& s) {
+  const auto on_public = [&s](double v) {
+    const Tail& tail = v < 0 ? s.left : s.right;
+    return std::abs(v) > 40 ? (tail.is_x ? v : tail.level) : s.f(v);
+  };
+  const Value y =
+      x.is_public() ? b.Map(x, x.type(), on_public) : OnSecret(b, Builder::Untracked(x), s);
+  return b.Derive(y, x, [&b, x, s](const Value& g, int) {
+    return b.Mul(
+        g, Apply(b, x,
+                 {Slope(s.f), s.reach + 1, {s.left.is_x ? 1.0 : 0.0}, {s.right.is_x ? 1.0 : 0.0}}));
+  });
+}
+
+double Logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double LogOnePlusExp(double x) { return std::log1p(std::exp(x)); }
+
+constexpr Tail kX{.is_x = true};
+
+Value Wave(Builder& b, const Value& x, double phase) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const Value y = b.Table(x, {[=](double turns) { return std::sin(kTurn * (turns + phase)); }, 0, 1,
+                              TableScale(b), 5e-5, kTurn});
+  return b.Derive(
+      y, x, [&b, x, phase](const Value& g, int) { return b.Mul(g, Wave(b, x, phase + 0.25)); });
+}
+
+}  // namespace
+
+Value Erf(Builder& b, const Value& x) {
+  return Apply(b, x, {[](double v) { return std::erf(v); }, 3, {-1}, {1}});
+}
+
+Value Tanh(Builder& b, const Value& x) {
+  return Apply(b, x, {[](double v) { return std::tanh(v); }, 5.5, {-1}, {1}});
+}
+
+Value Sigmoid(Builder& b, const Value& x) { return Apply(b, x, {Logistic, 10.5, {0}, {1}}); }
+
+Value Gelu(Builder& b, const Value& x) {
+  return Apply(
+      b, x, {[](double v) { return v * std::erfc(-v / std::numbers::sqrt2) / 2; }, 4.5, {0}, kX});
+}
+
+Value GeluTanh(Builder& b, const Value& x) {
+  const auto f = [](double v) {
+    return v * Logistic(2 * std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v));
+  };
+  return Apply(b, x, {f, 4.5, {0}, kX});
+}
+
+Value Silu(Builder& b, const Value& x) {
+  return Apply(b, x, {[](double v) { return v * Logistic(v); }, 13.5, {0}, kX});
+}
+
+Value Softplus(Builder& b, const Value& x) { return Apply(b, x, {LogOnePlusExp, 10.5, {0}, kX}); }
+
+Value Mish(Builder& b, const Value& x) {
+  return Apply(b, x, {[](double v) { return v * std::tanh(LogOnePlusExp(v)); }, 13.5, {0}, kX});
+}
+
+Value Sin(Builder& b, const Value& x) { return Wave(b, x, 0); }
+Value Cos(Builder& b, const Value& x) { return Wave(b, x, 0.25); }
+
+Value Smooth(Builder& b, const Value& x, const Function& f, double low, double high) {
+  const double margin = (high - low) * 0x1p-11;  // For an argument that was rounded past an end.
+  const Value y = b.Table(x, {f, low - margin, high + margin, TableScale(b)});
+  return b.Derive(y, x, [&b, x, f, low, high](const Value& g, int) {
+    return b.Mul(g, Smooth(b, x, Slope(f), low, high));
+  });
+}
+
+}  // namespace tercet::graph

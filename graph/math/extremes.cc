@@ -1,0 +1,69 @@
+// Means, and tournaments for the largest and smallest entries.
+#include "graph/math/reductions.h"
+
+namespace tercet::graph {
+namespace {
+
+// Plays neighbours against each other until one entry is left along the axis. `play` returns the
+// winners of each tensor, so several can advance together, as a value and its position do.
+using Team = std::vector<Value>;
+Team Tournament(Builder& b, Team team, int axis,
+                const std::function<Team(const Team&, const Team&)>& play) {
+  if (team[0].dim(axis) == 0)
+    return {team.size(), b.Fail("an empty axis has no largest or smallest entry")};
+  while (b.ok() && team[0].dim(axis) > 1) {
+    const int64_t size = team[0].dim(axis), pairs = size / 2;
+    Team first, second;
+    for (const Value& member : team) {
+      first.push_back(b.Slice(member, axis, 0, pairs, 2));
+      second.push_back(b.Slice(member, axis, 1, pairs, 2));
+    }
+    const Team winners = play(first, second);
+    for (size_t i = 0; i < team.size(); ++i) {
+      team[i] = size % 2 == 0
+                    ? winners[i]
+                    : b.Concat(std::array{winners[i], b.Slice(team[i], axis, size - 1, 1)}, axis);
+    }
+  }
+  return team;
+}
+
+}  // namespace
+
+Value Mean(Builder& b, const Value& x, int axis) {
+  const auto count = static_cast<double>(x.dim(axis));
+  if (!IsFloat(x.type())) return b.Fail("a mean of integers is not supported");
+  if (x.is_public()) return b.Sum(b.Mul(x, b.Scalar(1 / count, x.type())), axis);
+  const Format format = b.format();
+  const ScopedFormat roomy(b, {format.scale, b.Bound(x) * count});
+  const Value sum = b.Sum(b.Widened(x, 2), axis);
+  b.set_format({format.scale, std::min(format.limit, b.Bound(x) * (1 + 0x1p-16))});
+  return b.Mul(sum, b.Scalar(1 / count, x.type()));
+}
+
+Value ReduceMax(Builder& b, const Value& x, int axis) {
+  return Tournament(b, {x}, axis,
+                    [&](const Team& p, const Team& q) { return Team{b.Max(p[0], q[0])}; })[0];
+}
+
+Value ReduceMin(Builder& b, const Value& x, int axis) {
+  return Tournament(b, {x}, axis,
+                    [&](const Team& p, const Team& q) { return Team{b.Min(p[0], q[0])}; })[0];
+}
+
+Value ArgMax(Builder& b, const Value& x, int axis, bool last_of_ties) {
+  Shape along(x.rank(), 1);
+  const int at = axis < 0 ? axis + x.rank() : axis;
+  if (at < 0 || at >= x.rank()) return b.Sum(x, axis);  // Fails, naming the axis.
+  along[at] = x.dim(at);
+  const Value positions =
+      b.Generate(along, DataType::kInt64, [](int64_t i) { return static_cast<double>(i); });
+  const Team best =
+      Tournament(b, {Builder::Untracked(x), positions}, at, [&](const Team& p, const Team& q) {
+        const Value second_wins = last_of_ties ? b.Not(b.Less(q[0], p[0])) : b.Less(p[0], q[0]);
+        return Team{b.Select(second_wins, q[0], p[0]), b.Select(second_wins, q[1], p[1])};
+      });
+  return b.Broadcast(best[1], best[0].shape());
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,57 @@
+#include "graph/math/magnitude.h"
+
+namespace tercet::graph {
+namespace {
+
+constexpr DataType kReal = DataType::kFloat64;
+constexpr int kStepBits = 4;
+constexpr int kMostSteps = 14;
+constexpr int kMantissaScale = 22;
+constexpr int kResultScale = 19;
+
+}  // namespace
+
+Magnitude::Magnitude(Builder& b, const Value& given) : b_(b), shape_(given.shape()) {
+  Value x = b.Widened(b.Reshape(Builder::Untracked(given), {given.size()}), 2);
+  const int excess = x.secret()->width() - 2 - kStepBits * kMostSteps;
+  if (excess > 0) x = b.AtScale(x, x.secret()->scale - excess);
+  lowest_exponent_ = -x.secret()->scale;
+  steps_ = std::clamp((x.secret()->width() - 2 + kStepBits - 1) / kStepBits, 1, kMostSteps + 1);
+
+  // As a count of units, so that the powers are integers whatever the scale.
+  const ScopedFormat integers(b, {0, 0x1p60});
+  const Value units = b.Mul(b.Cast(x, kReal), b.PowerOfTwo(-lowest_exponent_));
+  const Value powers = b.Generate({steps_, 1}, kReal, [](int64_t step) {
+    return std::ldexp(1, kStepBits * static_cast<int>(step));
+  });
+  reached_ = b.Widened(b.Not(b.Below(units, powers)), kRingBits);
+
+  const Value shrink =
+      OfExponent([&](int exponent) { return std::ldexp(1, lowest_exponent_ - exponent); }, 0);
+  b.set_format({kMantissaScale, 16.5});
+  const Value not_positive = b.Sub(b.Scalar(1, kReal), b.Slice(reached_, 0, 0, 1));
+  mantissa_ = b.Add(b.Mul(b.Reshape(units, shape_), shrink), b.Reshape(not_positive, shape_));
+}
+
+Value Magnitude::OfMantissa(const std::function<double(double)>& f) const {
+  return b_.Table(mantissa_, {f, 0.99, 16.01, kResultScale, 2e-5});
+}
+
+Value Magnitude::OfExponent(const std::function<double(int)>& g,
+                            std::optional<double> at_zero) const {
+  std::vector<double> levels = {at_zero.value_or(g(lowest_exponent_))};
+  for (int step = 0; step < steps_; ++step)
+    levels.push_back(g(lowest_exponent_ + kStepBits * step));
+  return b_.Reshape(b_.Staircase(reached_, levels), shape_);
+}
+
+Value PreciseReciprocal(Builder& b, const Value& x) {
+  const Magnitude magnitude(b, x);
+  const Value of_mantissa = magnitude.OfMantissa([](double m) { return 16 / m; });
+  const Value of_exponent =
+      magnitude.OfExponent([](int exponent) { return std::ldexp(1, -exponent - 4); });
+  const ScopedFormat exact(b, {kRingBits, std::ldexp(1.01, -magnitude.lowest_exponent())});
+  return b.Mul(of_mantissa, of_exponent);
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,90 @@
+#include "graph/math/functions.h"
+#include "graph/math/magnitude.h"
+#include "graph/math/reductions.h"
+
+namespace tercet::graph {
+namespace {
+
+struct Exponentials {
+  Value top;    // Near each row's largest entry.
+  Value terms;  // exp(x - top), and 0 where masked.
+  Value total;
+};
+
+Exponentials OfPublic(Builder& b, const Value& x, int axis) {
+  const Value top = ReduceMax(b, x, axis);
+  const Value terms =
+      b.Map(x, top, x.type(), [](double v, double most) { return std::exp(v - most); });
+  return {top, terms, b.Sum(terms, axis)};
+}
+
+// Any shift near the maximum will do, so it is found among whole parts, which are cheap to compare
+// and within 1.5 of the entries. They also tell which terms are too small to count.
+Exponentials OfSecret(Builder& b, const Value& masked, int axis) {
+  const auto count = static_cast<double>(masked.dim(axis));
+  const double cutoff = std::ceil(std::log(count) + 11.2);  // All that is dropped stays below 1e-4.
+  const int scale = std::clamp(13 + static_cast<int>(std::ceil(std::log2(count))), 18, 27);
+  const Value x = b.Widened(Builder::WithoutMask(masked), 2), whole = b.AtScale(x, 0);
+  const Value::Mask* mask = masked.mask();
+  const Value top = ReduceMax(
+      b,
+      mask == nullptr ? whole : b.Select(mask->where, b.Scalar(-std::floor(b.Bound(whole))), whole),
+      axis);
+
+  const ScopedFormat format(b, {0, b.Bound(whole)});
+  Value counts = b.Below(b.Sub(top, b.Scalar(cutoff + 1)), whole);
+  if (mask != nullptr) counts = b.And(counts, b.Not(mask->where));
+  b.set_format({x.secret()->scale, cutoff + 2});  // Holds for the terms that count.
+  const Value terms = b.Select(counts,
+                               b.Table(b.Sub(x, top), {[](double v) { return std::exp(v); },
+                                                       -cutoff - 1.5, 1.5, scale, 3e-5}),
+                               b.Scalar(0));
+  b.set_format({scale, b.Bound(terms) * count});
+  return {top, terms, b.Sum(terms, axis)};
+}
+
+Value SecretSoftmax(Builder& b, const Value& x, int axis) {
+  const Exponentials e = OfSecret(b, x, axis);
+  const int64_t count = x.dim(axis);
+  const ScopedFormat probability(b, {std::max(b.format().scale, 16), 1.01});
+  // The total is above exp(-1.5), unless the whole row is masked: then every term is 0.
+  const Value inverse =
+      b.AtScale(PreciseReciprocal(b, b.Max(e.total, b.Scalar(0.125))), 19 + std::ilogb(count));
+  const Value y = b.Mul(e.terms, b.Promise(inverse, 8.1));
+  if (x.mask() == nullptr || std::isinf(x.mask()->fill)) return y;
+
+  // In float32 a finite fill swallows the scores, so a wholly masked row comes out uniform.
+  Shape shape = x.mask()->where.shape();
+  shape.insert(shape.begin(), x.rank() - shape.size(), 1);
+  const Value all_masked = ReduceMin(b, b.Reshape(x.mask()->where, shape), axis);
+  return b.Add(b.Widened(y, 2), b.Mul(all_masked, b.Scalar(1 / static_cast<double>(count))));
+}
+
+}  // namespace
+
+Value Softmax(Builder& b, const Value& x, int axis) {
+  if (x.size() == 0) return x;
+  const Value scores = Builder::Untracked(x);
+  Value y;
+  if (x.is_public()) {
+    const Exponentials e = OfPublic(b, scores, axis);
+    y = Divide(b, e.terms, e.total);
+  } else {
+    y = b.Cast(SecretSoftmax(b, scores, axis), x.type());
+  }
+  return b.Derive(y, x, [&b, y, axis](const Value& g, int) {
+    return b.Mul(y, b.Sub(g, b.Sum(b.Mul(g, y), axis)));
+  });
+}
+
+Value LogSoftmax(Builder& b, const Value& x, int axis) {
+  if (x.size() == 0) return x;
+  const Value scores = Builder::Untracked(x);
+  const Exponentials e = x.is_public() ? OfPublic(b, scores, axis) : OfSecret(b, scores, axis);
+  const Value y = b.Sub(b.Sub(scores, e.top), Log(b, e.total));
+  return b.Derive(y, x, [&b, y, axis](const Value& g, int) {
+    return b.Sub(g, b.Mul(Exp(b, y), b.Sum(g, axis)));
+  });
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,26 @@
+// Runs a program on plain integers, for whoever holds both the model and the inputs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "graph/program/program.h"
+
+namespace tercet::graph {
+
+struct Simulation {
+  std::vector<Tensor> outputs;  // Empty after an overflow.
+  // The origin that computed the first value too wide for a protocol that reads it.
+  std::optional<int> overflow;
+};
+
+// Shown each step's result as it is computed.
+using SlotWatcher = std::function<void(SlotId, std::span<const mpc::Word>)>;
+
+// Rounds with errors of the same size as the protocols', though not the same ones.
+absl::StatusOr<Simulation> Simulate(const Program& program, std::span<const Tensor> weights,
+                                    std::span<const Tensor> inputs, mpc::ThreadPool* threads,
+                                    const SlotWatcher& watcher = {});
+
+}  // namespace tercet::graph

@@ -1,0 +1,23 @@
+// Steps on shares that send nothing but differ between the parties. Each writes into a share that
+// has its form and size already.
+#pragma once
+
+#include "mpc/share.h"
+
+namespace tercet::mpc {
+
+// Public values, as a masked share whose masks are zero.
+void ShareConstant(int party, std::span<const Word> values, Share& out);
+
+// Masked to operand or sum, or operand to sum.
+void Convert(int party, const Share& x, Share& out);
+
+// A masked value that is valid in `bits`, divided by 2^shift to within 1.5 units. The result is
+// valid in bits - shift.
+void ShiftDown(int party, const Share& x, int shift, int bits, Share& out);
+
+// Turns any bilinear function of a party's two operands into its word of a sum that is valid in 63
+// bits at most, since (x + a)(y + b) + (x - a)(y - b) - 2ab = 2xy.
+void FinishProduct(int party, std::span<Word> product);
+
+}  // namespace tercet::mpc

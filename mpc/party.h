@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "mpc/link.h"
+#include "mpc/prg.h"
+#include "mpc/share.h"
+
+namespace tercet::mpc {
+
+// How two words are joined into a secret: added in a ring, or 64 single bits at once by XOR.
+// A protocol names it for each message, with how many of the bits are live.
+struct Additive {
+  int bits;
+};
+struct Bitwise {
+  // The words are rows of ceil(row_bits / 64) words, of which only the first row_bits count.
+  size_t row_bits;
+};
+
+// One party's side of one job: its random streams and its traffic. Deal and Remask are the only
+// ways to send, and each draws a fresh pad that its receiver does not hold. All three parties make
+// the same calls in the same order. Not thread-safe.
+//
+// The first failure is kept in status(). After it nothing is sent, and results are meaningless.
+class Party {
+ public:
+  static absl::StatusOr<Party> Create(int id, const PairKeys& keys, Link& link);
+
+  int id() const { return id_; }
+  bool is_dealer() const { return id_ == kDealer; }
+  const absl::Status& status() const { return status_; }
+  const std::array<int64_t, kParties>& bytes_sent_to() const { return bytes_sent_to_; }
+
+  // The next words of the stream that this party holds together with `other`.
+  void Draw(int other, std::span<Word> out);
+
+  // Shares values that the dealer knows, in one message to party 2. The dealer passes them in, and
+  // each evaluator gets its share back.
+  void Deal(std::span<Word> words, Additive ring);
+  void Deal(std::span<Word> words, Bitwise rows);
+  // The same, but the dealer gets party 1's share back.
+  void DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows);
+
+  // The first half of turning the evaluators' shares, passed in `first`, into a masked value. Each
+  // party gets its masked components back, except that m lacks the other evaluator's part.
+  void Remask(std::span<Word> first, std::span<Word> second, Additive ring);
+  void Remask(std::span<Word> first, std::span<Word> second, Bitwise rows);
+  // The second half, for evaluators and after Flush: the other's part of m.
+  void ReceivePart(std::span<Word> out, Additive ring) { Read(3 - id_, out, ring); }
+  void ReceivePart(std::span<Word> out, Bitwise rows) { Read(3 - id_, out, rows); }
+
+  // Sends what is buffered. An evaluator must do so before it waits for the other.
+  void Flush();
+
+  // Flushes, and fails if a peer has sent more than was read.
+  absl::Status Finish();
+
+  // An evaluator's piece of an output, padded so that the client learns only the sum of the two.
+  std::string Release(const Share& x, int bits);
+
+ private:
+  struct Inbox {
+    std::string frame;
+    size_t read = 0;
+  };
+
+  Party(int id, Link& link) : id_(id), link_(&link) {}
+
+  // Each party sends to only one other.
+  int receiver() const { return id_ == 2 ? 1 : 2; }
+
+  void Write(std::span<const Word> words, Additive ring);
+  void Write(std::span<const Word> words, Bitwise rows);
+  void Read(int from, std::span<Word> words, Additive ring);
+  void Read(int from, std::span<Word> words, Bitwise rows);
+  void WriteBytes(const char* bytes, size_t size);
+  void ReadBytes(int from, char* bytes, size_t size);
+
+  int id_;
+  Link* link_;
+  absl::Status status_;
+  std::array<std::optional<Prg>, kParties> streams_;
+  std::string outbox_;
+  std::array<Inbox, kParties> inboxes_;
+  std::array<int64_t, kParties> bytes_sent_to_{};
+};
+
+}  // namespace tercet::mpc
