@@ -1,4 +1,5 @@
 // The builder's exact conversions to and from integers.
+#include "absl/strings/str_cat.h"
 #include "graph/build/builder_internal.h"
 
 namespace tercet::graph {
@@ -28,6 +29,10 @@ Value Builder::OneHot(const Value& index, int64_t size) {
   Shape shape = index.shape();
   shape.push_back(size);
   if (!Admit(shape, false) || !AdmitNumbers(index)) return Placeholder(shape, DataType::kInt64);
+  for (const double value : index.tensor().values()) {
+    if (value < 0 || value >= static_cast<double>(size))
+      Fail(absl::StrCat("an index lies outside an axis of size ", size));
+  }
   if (index.is_public() || size <= 1) {
     return Generate(shape, DataType::kInt64, [&](int64_t i) {
       return size == 1 || index.tensor().values()[i / size] == static_cast<double>(i % size);

@@ -1,0 +1,131 @@
+#include "graph/analysis/inspect.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "graph/compile.h"
+#include "graph/program/planner.h"
+#include "graph/shape.h"
+#include "graph/signature.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::graph {
+namespace {
+
+// One core of a 2021 server: the ring product, and packing and encrypting a party's traffic.
+constexpr double kMultiplyAddsPerSecond = 1e10;
+constexpr double kBytesHandledPerSecond = 8e8;
+
+std::vector<Inspection::Tensor> Describe(const std::vector<Port>& ports) {
+  std::vector<Inspection::Tensor> tensors;
+  for (const Port& p : ports) tensors.push_back({p.name, p.type, p.shape, p.encoding, p.state_of});
+  return tensors;
+}
+
+absl::StatusOr<std::vector<Shape>> SuppliedShapes(const proto::Signature& signature,
+                                                  std::map<std::string, Shape> given,
+                                                  bool& assumed) {
+  std::vector<Shape> shapes;
+  const auto& inputs = signature.inputs();
+  const auto is_supplied = [](const proto::Input& input) { return input.state_from().empty(); };
+  const bool only_one = std::count_if(inputs.begin(), inputs.end(), is_supplied) == 1;
+  for (const proto::Input& input : inputs) {
+    if (!is_supplied(input)) continue;
+    if (auto entry = given.extract(only_one && given.contains("") ? "" : input.name())) {
+      shapes.push_back(entry.mapped());
+      continue;
+    }
+    if (!input.tensor().rank_known()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("input '", input.name(), "' declares no shape; give one with --shape"));
+    }
+    Shape& shape = shapes.emplace_back();
+    for (const proto::Dimension& dim : input.tensor().dims()) {
+      assumed |= !dim.has_size();
+      shape.push_back(dim.has_size() ? dim.size() : shape.empty() ? 1 : 32);
+    }
+  }
+  if (given.empty()) return shapes;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model has no input '", given.begin()->first, "'"));
+}
+
+std::string Quoted(const std::string& text) {
+  return absl::StrCat(
+      "\"", absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}), "\"");
+}
+
+}  // namespace
+
+double Prediction::Seconds(const Network& network) const {
+  // The busiest direction is into party 2, which takes about three quarters of the bytes.
+  const auto traffic = static_cast<double>(bytes);
+  return static_cast<double>(multiply_adds) / kMultiplyAddsPerSecond +
+         std::max(traffic / kBytesHandledPerSecond, 0.75 * traffic / network.bytes_per_second) +
+         static_cast<double>(rounds) * network.one_way_seconds;
+}
+
+absl::StatusOr<Inspection> Inspect(const Model& model, const std::map<std::string, Shape>& shapes) {
+  Inspection result;
+  const proto::Signature& signature = model.graph.signature();
+  ASSIGN_OR_RETURN(const std::vector<Shape> supplied,
+                   SuppliedShapes(signature, shapes, result.shapes_assumed));
+  ASSIGN_OR_RETURN(std::vector<Shape> all, WithInitialState(signature, supplied));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Program> program,
+                   Compile(model.graph, {.inputs = std::move(all)}));
+  const Plan& plan = program->plan;
+  result.inputs = Describe(program->inputs);
+  result.outputs = Describe(program->outputs);
+  result.total = {plan.cost.bytes, plan.cost.rounds, plan.peak_share_bytes, plan.multiply_adds};
+  for (size_t i = 0; i < program->origins.size(); ++i) {
+    result.nodes.push_back(
+        {program->origins[i].name,
+         program->origins[i].op,
+         {plan.origin_costs[i].bytes, plan.origin_costs[i].rounds, plan.origin_peak_bytes[i]}});
+  }
+  for (const Step& step : program->steps)
+    result.nodes[step.origin].cost.multiply_adds += MultiplyAdds(*program, step);
+  for (const Tensor& weight : model.weights) result.parameters += weight.size();
+  return result;
+}
+
+std::string ToDot(const Model& model) {
+  const proto::Graph& graph = model.graph;
+  std::string dot = "digraph model {\n  node [shape=box, style=rounded];\n";
+  absl::flat_hash_map<std::string, int> producers;
+  int vertices = 0;
+  const auto add = [&](const std::string& label, const char* style) {
+    absl::StrAppend(&dot, "  v", vertices, " [label=", Quoted(label), style, "];\n");
+    return vertices++;
+  };
+  const auto connect = [&](const std::string& tensor, int to) {
+    const auto from = producers.find(tensor);
+    if (from != producers.end()) absl::StrAppend(&dot, "  v", from->second, " -> v", to, ";\n");
+  };
+  for (const proto::Input& input : graph.signature().inputs()) {
+    producers[input.name()] =
+        add(input.name() + "\n" + TypeText(input.tensor()), ", shape=ellipse");
+  }
+  for (const proto::Weight& weight : graph.weights()) {
+    producers[weight.name()] =
+        add(weight.name() + "\nsecret " + ShapeText({weight.dims().begin(), weight.dims().end()}),
+            ", style=filled");
+  }
+  for (const proto::Constant& constant : graph.constants()) {
+    producers[constant.name()] = add(
+        constant.name() + "\npublic " + ShapeText({constant.dims().begin(), constant.dims().end()}),
+        ", style=dashed");
+  }
+  for (const proto::Node& node : graph.nodes()) {
+    const int vertex = add(node.op() + "\n" + node.name(), "");
+    for (const std::string& input : node.inputs()) connect(input, vertex);
+    for (const std::string& output : node.outputs()) {
+      if (!output.empty()) producers[output] = vertex;
+    }
+  }
+  for (const proto::Output& output : graph.signature().outputs())
+    connect(output.source(), add(output.name(), ", shape=ellipse"));
+  return dot + "}\n";
+}
+
+}  // namespace tercet::graph

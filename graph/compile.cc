@@ -1,0 +1,51 @@
+#include "graph/compile.h"
+
+#include "absl/strings/str_cat.h"
+#include "graph/build_program.h"
+#include "graph/program/digest.h"
+#include "graph/program/planner.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::graph {
+namespace {
+
+constexpr size_t kCachedPrograms = 16;
+
+absl::StatusOr<Program> Planned(const proto::Graph& graph, const JobShape& job) {
+  ASSIGN_OR_RETURN(Program program, BuildProgram(graph, job));
+  RemoveDeadSteps(program);
+  program.plan = MakePlan(program, Order::kFewestRounds);
+  return program;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const proto::Graph& graph,
+                                                       const JobShape& job) {
+  try {
+    ASSIGN_OR_RETURN(Program program, Planned(graph, job));
+    ASSIGN_OR_RETURN(program.digest, Digest(program));
+    return std::make_shared<const Program>(std::move(program));
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory while compiling the model");
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Get(const JobShape& job) {
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto entry = recent_.begin(); entry != recent_.end(); ++entry) {
+      if (entry->first != job) continue;
+      recent_.splice(recent_.begin(), recent_, entry);
+      return entry->second;
+    }
+  }
+  // Outside the lock, so that jobs with cached programs do not wait.
+  ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, Compile(graph_, job));
+  const std::lock_guard lock(mutex_);
+  recent_.emplace_front(job, program);
+  if (recent_.size() > kCachedPrograms) recent_.pop_back();
+  return program;
+}
+
+}  // namespace tercet::graph

@@ -1,0 +1,25 @@
+#include "tests/support/run_model.h"
+
+#include "graph/analysis/reference.h"
+#include "graph/signature.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::testing {
+
+absl::StatusOr<PrivateRun> RunPrivately(const graph::Model& model, const NamedTensors& inputs,
+                                        const std::vector<std::string>& fetch) {
+  ASSIGN_OR_RETURN(const std::vector<Tensor> bound,
+                   graph::BindInputs(model.graph.signature(), inputs));
+  ASSIGN_OR_RETURN(const graph::PlainJob job,
+                   graph::MakePlainJob(model.graph.signature(), bound, fetch));
+  ASSIGN_OR_RETURN(const auto program, graph::Compile(model.graph, job.shape));
+  ASSIGN_OR_RETURN(PrivateRun run, RunProgram(*program, model.weights, job.inputs));
+  const graph::Plan& plan = program->plan;
+  if (run.bytes != plan.cost.bytes || run.rounds != plan.cost.rounds ||
+      run.peak_share_bytes != plan.peak_share_bytes) {
+    return absl::InternalError("the job did not cost what its plan predicted");
+  }
+  return run;
+}
+
+}  // namespace tercet::testing

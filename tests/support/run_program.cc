@@ -1,0 +1,62 @@
+#include "tests/support/run_program.h"
+
+#include "graph/program/executor.h"
+#include "mpc/sharing.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::testing {
+namespace {
+
+absl::StatusOr<Shares> Share(const graph::Program& program, const graph::Port& port,
+                             const Tensor& tensor, int bits) {
+  mpc::Words words(tensor.size());
+  RETURN_IF_ERROR(graph::Encode(tensor.values(), port.encoding, port.name, words));
+  return Split(words, bits, program.slots[port.slot].form);
+}
+
+}  // namespace
+
+absl::StatusOr<PrivateRun> RunProgram(const graph::Program& program,
+                                      std::span<const Tensor> weights,
+                                      std::span<const Tensor> inputs, Transcript* transcript) {
+  std::vector<mpc::Share> weight_shares[mpc::kParties];
+  std::vector<graph::SharePtr> input_shares[mpc::kParties];
+  for (size_t i = 0; i < weights.size(); ++i) {
+    ASSIGN_OR_RETURN(Shares shares,
+                     Share(program, program.weights[i], weights[i], graph::kWeightBits));
+    for (int id = 0; id < mpc::kParties; ++id) weight_shares[id].push_back(std::move(shares[id]));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const graph::Port& port = program.inputs[i];
+    ASSIGN_OR_RETURN(Shares shares, Share(program, port, inputs[i], port.encoding.width));
+    for (int id = 0; id < mpc::kParties; ++id) {
+      input_shares[id].push_back(std::make_shared<const mpc::Share>(std::move(shares[id])));
+    }
+  }
+  graph::JobResult results[mpc::kParties];
+  RETURN_IF_ERROR(RunParties(
+      [&](int id, const mpc::PairKeys& keys, mpc::Link& link) -> absl::Status {
+        ASSIGN_OR_RETURN(results[id], graph::Execute(program, {id, keys, &link}, weight_shares[id],
+                                                     std::move(input_shares[id])));
+        return absl::OkStatus();
+      },
+      transcript));
+
+  PrivateRun run{.rounds = results[1].rounds};
+  for (const graph::JobResult& result : results) {
+    for (const int64_t sent : result.bytes_sent_to) run.bytes += sent;
+    run.peak_share_bytes = std::max(run.peak_share_bytes, result.peak_share_bytes);
+  }
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    const graph::Port& port = program.outputs[i];
+    if (!port.state_of.empty()) continue;
+    ASSIGN_OR_RETURN(const std::vector<int64_t> integers,
+                     mpc::Combine(results[1].pieces[i], results[2].pieces[i],
+                                  program.slots[port.slot].size, port.encoding.width));
+    ASSIGN_OR_RETURN(run.outputs[port.name],
+                     graph::Decode(integers, port.encoding, port.type, port.shape, port.name));
+  }
+  return run;
+}
+
+}  // namespace tercet::testing
