@@ -9,6 +9,13 @@ namespace graph {
 struct Model;
 }
 
+namespace proto {
+class Signature;
+}
+
+// The part of a ModelInfo that a signature gives: inputs, outputs, rows and state.
+ModelInfo InfoOf(const proto::Signature& signature);
+
 struct ClientInternals {
   // Client::Deploy, for a model that graph::PrepareModel has already made.
   static absl::StatusOr<ModelInfo> Deploy(const Client& client, const std::string& name,

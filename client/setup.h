@@ -22,6 +22,8 @@ struct InitOptions {
   std::string listen;
   // Where every party serves metrics; nowhere if empty.
   std::string metrics_listen;
+  // For each party's kernels; 0 leaves it to the party.
+  int threads = 0;
   // One folder each.
   std::vector<std::string> clients = {"client"};
 };

@@ -130,6 +130,8 @@ struct InferResult {
   // In the model's order.
   std::vector<std::pair<std::string, Tensor>> outputs;
   Report report;
+  // How many jobs have advanced the session, this one included. A job that fails is not counted.
+  int64_t session_steps = 0;
 };
 
 struct PartyStatus {

@@ -1,0 +1,16 @@
+// Splitting and merging batches along axis 0.
+#pragma once
+
+#include <span>
+
+#include "tercet/tensor.h"
+
+namespace tercet::files {
+
+// The tensor must have the rows [begin, begin + count).
+Tensor SliceRows(const Tensor& tensor, int64_t begin, int64_t count);
+
+// Of at least one part. Refuses parts whose other axes differ. Several scalars are a row each.
+absl::StatusOr<Tensor> JoinRows(std::span<const Tensor> parts);
+
+}  // namespace tercet::files
