@@ -1,4 +1,4 @@
-tercet_library(tercet_client SOURCES *.cc files/rows.cc DEPS tercet_wire tercet_graph)
+tercet_library(tercet_client SOURCES *.cc DEPS tercet_wire tercet_graph)
 target_include_directories(tercet_client PUBLIC include)
 target_compile_options(tercet_client PRIVATE -O1) # Its loops over values are in mpc/ and graph/.
 

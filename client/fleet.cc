@@ -5,7 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "client/files/rows.h"
+#include "client/rows.h"
 
 namespace tercet::client {
 namespace {
@@ -50,7 +50,7 @@ absl::StatusOr<InferResult> JoinResults(const std::vector<InferResult>& parts) {
       }
       pieces.push_back(part.outputs[output].second);
     }
-    ASSIGN_OR_RETURN(whole.outputs[output].second, files::JoinRows(pieces));
+    ASSIGN_OR_RETURN(whole.outputs[output].second, JoinRows(pieces));
   }
   for (const InferResult& part : std::span(parts).subspan(1)) AddReport(part.report, whole.report);
   return whole;
@@ -142,7 +142,7 @@ absl::StatusOr<InferResult> Fleet::InferInParts(const Query& query, int64_t rows
     const int64_t begin = rows * part / parts;
     NamedTensors inputs;
     for (const auto& [name, tensor] : query.inputs) {
-      inputs[name] = files::SliceRows(tensor, begin, rows * (part + 1) / parts - begin);
+      inputs[name] = SliceRows(tensor, begin, rows * (part + 1) / parts - begin);
     }
     return InferOnAny({query.client, query.model, inputs, part == 0 ? query.options : silent},
                       patience);

@@ -1,4 +1,4 @@
-#include "client/files/rows.h"
+#include "client/rows.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "graph/shape.h"
 #include "graph/tensor.h"
 
-namespace tercet::files {
+namespace tercet::client {
 
 Tensor SliceRows(const Tensor& tensor, int64_t begin, int64_t count) {
   if (count == tensor.shape()[0]) return tensor;
@@ -36,4 +36,4 @@ absl::StatusOr<Tensor> JoinRows(std::span<const Tensor> parts) {
   return Tensor::Create(parts[0].type(), std::move(shape), std::move(values));
 }
 
-}  // namespace tercet::files
+}  // namespace tercet::client

@@ -5,7 +5,7 @@
 
 #include "tercet/tensor.h"
 
-namespace tercet::files {
+namespace tercet::client {
 
 // The tensor must have the rows [begin, begin + count).
 Tensor SliceRows(const Tensor& tensor, int64_t begin, int64_t count);
@@ -13,4 +13,4 @@ Tensor SliceRows(const Tensor& tensor, int64_t begin, int64_t count);
 // Of at least one part. Refuses parts whose other axes differ. Several scalars are a row each.
 absl::StatusOr<Tensor> JoinRows(std::span<const Tensor> parts);
 
-}  // namespace tercet::files
+}  // namespace tercet::client

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tercet::files {
+
+// Failures are InvalidArgument and name the file.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+absl::Status WriteFile(const std::filesystem::path& path, const std::string& bytes);
+
+// Puts the file's name before an error's message.
+template <typename T>
+absl::StatusOr<T> InFile(const std::filesystem::path& path, absl::StatusOr<T> result) {
+  if (result.ok()) return result;
+  return absl::Status(result.status().code(),
+                      path.string() + ": " + std::string(result.status().message()));
+}
+
+}  // namespace tercet::files

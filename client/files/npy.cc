@@ -1,0 +1,144 @@
+#include "client/files/npy.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "client/files/raw.h"
+#include "graph/shape.h"
+#include "graph/tensor.h"
+#include "mpc/status_macros.h"
+#include "re2/re2.h"
+
+namespace tercet::files {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kAlignment = 64;
+
+struct TypeCode {
+  const char* code;
+  DataType type;
+};
+
+constexpr std::array<TypeCode, 12> kTypeCodes = {{
+    {"b1", DataType::kBool},
+    {"f2", DataType::kFloat16},
+    {"f4", DataType::kFloat32},
+    {"f8", DataType::kFloat64},
+    {"i1", DataType::kInt8},
+    {"i2", DataType::kInt16},
+    {"i4", DataType::kInt32},
+    {"i8", DataType::kInt64},
+    {"u1", DataType::kUint8},
+    {"u2", DataType::kUint16},
+    {"u4", DataType::kUint32},
+    {"u8", DataType::kUint64},
+}};
+
+struct Header {
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  bool big_endian = false;
+  bool fortran_order = false;
+};
+
+absl::Status Damaged() {
+  return absl::InvalidArgumentError("the .npy header is damaged or cut short; save the file again");
+}
+
+// Removes the magic, version and header from `file`, and returns the header's text.
+absl::StatusOr<std::string> TakeHeader(std::string_view& file) {
+  if (file.starts_with("PK")) {
+    return absl::InvalidArgumentError("this is a zip archive; save one array with numpy.save");
+  }
+  if (!file.starts_with(kMagic)) {
+    return absl::InvalidArgumentError("this is not a .npy file; save it with numpy.save");
+  }
+  file.remove_prefix(kMagic.size());
+  if (file.size() < 6 || file[0] < 1 || file[0] > 3) return Damaged();
+  const size_t length_bytes = file[0] == 1 ? 2 : 4;
+  size_t length = 0;
+  for (size_t i = length_bytes; i-- > 0;) length = length << 8 | static_cast<uint8_t>(file[2 + i]);
+  file.remove_prefix(2 + length_bytes);
+  if (length > file.size()) return Damaged();
+  std::string text(file.substr(0, length));
+  file.remove_prefix(length);
+  return text;
+}
+
+absl::StatusOr<Header> ParseHeader(const std::string& text) {
+  static const RE2 kType(R"(['"]descr['"]\s*:\s*(?:['"]([<>|=]?)([^'"]{0,20})['"]|\[))");
+  static const RE2 kOrder(R"(['"]fortran_order['"]\s*:\s*(True|False))");
+  static const RE2 kShape(R"(['"]shape['"]\s*:\s*\(([\d\sL,]*)\))");
+  std::string byte_order, code, order, sizes;
+  if (!RE2::PartialMatch(text, kType, &byte_order, &code) ||
+      !RE2::PartialMatch(text, kOrder, &order) || !RE2::PartialMatch(text, kShape, &sizes)) {
+    return Damaged();
+  }
+  const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::code);
+  if (known == kTypeCodes.end()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it holds ", code.empty() ? "records" : "type '" + absl::CEscape(code) + "'",
+                     ", not plain numbers; convert it with array.astype('float32')"));
+  }
+  Header header{known->type, {}, byte_order == ">", order == "True"};
+  // Python 2 wrote sizes as 3L.
+  for (const auto size : absl::StrSplit(sizes, absl::ByAnyChar(",L"), absl::SkipWhitespace())) {
+    if (!absl::SimpleAtoi(size, &header.shape.emplace_back())) return Damaged();
+  }
+  return header;
+}
+
+Tensor FromColumnMajor(const Tensor& stored) {
+  const Shape& shape = stored.shape();
+  const Shape strides = graph::StridesOf(shape);
+  std::vector<double> values(stored.size());
+  Shape index(shape.size());
+  int64_t target = 0;
+  for (const double value : stored.values()) {
+    values[target] = value;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      target += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      target -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+  return graph::MakeTensor(stored.type(), shape, std::move(values));
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ParseNpy(std::string_view file) {
+  ASSIGN_OR_RETURN(const std::string text, TakeHeader(file));
+  ASSIGN_OR_RETURN(const Header header, ParseHeader(text));
+  std::string swapped;
+  if (header.big_endian) {
+    swapped = file;
+    const size_t size = ElementBytes(header.type);
+    for (size_t at = 0; at + size <= swapped.size(); at += size) {
+      std::reverse(&swapped[at], &swapped[at + size]);
+    }
+    file = swapped;
+  }
+  ASSIGN_OR_RETURN(Tensor tensor, FromRaw(header.type, header.shape, file));
+  return header.fortran_order && tensor.size() > 0 ? FromColumnMajor(tensor) : tensor;
+}
+
+std::string ToNpy(const Tensor& tensor) {
+  const char* code = std::ranges::find(kTypeCodes, tensor.type(), &TypeCode::type)->code;
+  std::string header =
+      absl::StrCat("{'descr': '", ElementBytes(tensor.type()) == 1 ? "|" : "<", code,
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.shape(), ", "),
+                   tensor.shape().size() == 1 ? "," : "", "), }");
+  const size_t before = kMagic.size() + 4;
+  header.append(kAlignment - 1 - (before + header.size()) % kAlignment, ' ') += '\n';
+  std::string file(kMagic);
+  file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return file + header + ToRaw(tensor);
+}
+
+}  // namespace tercet::files

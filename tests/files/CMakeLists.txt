@@ -1,0 +1,1 @@
+tercet_test(files_test SOURCES *.cc DEPS tercet_files)
