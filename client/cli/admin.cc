@@ -1,0 +1,124 @@
+// The commands that set up and look after a deployment.
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+#include "client/cli/interrupt.h"
+#include "client/cli/job.h"
+#include "client/cli/load_model.h"
+#include "client/internals.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::cli {
+namespace {
+
+CallOptions Call(const Options& options) {
+  CallOptions call;
+  ConfigureCall(options, nullptr, call);
+  return call;
+}
+
+std::string TensorsText(const std::vector<TensorInfo>& tensors) {
+  return absl::StrJoin(tensors, ", ", [](std::string* out, auto& info) { *out += InfoText(info); });
+}
+
+}  // namespace
+
+absl::Status Init(const Options& options) {
+  RETURN_IF_ERROR(client::Init(options.path, options.init));
+  Print("Wrote keys and configs to " + options.path.string() + ". Start the parties with:");
+  for (size_t party = 0; party < options.init.addresses.size(); ++party) {
+    const auto config = options.path / absl::StrCat("party", party) / "party.pbtxt";
+    Print("  tercet-party --config " + config.string() + " &");
+  }
+  Print("This machine now holds every key, so this is for trials only.");
+  Print("Real operators each run `tercet keygen` and swap certificates.");
+  return absl::OkStatus();
+}
+
+absl::Status Keygen(const Options& options) {
+  ASSIGN_OR_RETURN(const std::string fingerprint, client::Keygen(options.path, options.name));
+  const std::string stem = (options.path / options.name).string();
+  Print("Wrote " + stem + ".key, which stays here, and " + stem + ".crt, which the others need.");
+  Print("SHA-256 fingerprint, to compare by another channel: " + fingerprint);
+  return absl::OkStatus();
+}
+
+absl::Status Deploy(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  ASSIGN_OR_RETURN(const graph::Model model, LoadModel(options));
+  ProgressBar bar;
+  DeployOptions deploy{.replace = options.replace, .allow = options.allow};
+  ConfigureCall(options, &bar, deploy);
+  ASSIGN_OR_RETURN(const ModelInfo info,
+                   ClientInternals::Deploy(client, options.name, model, deploy));
+  bar.Clear();
+  Print(absl::StrCat("Deployed ", info.name, ": ", info.parameters, " parameters, version ",
+                     info.version));
+  PrintTable({{"inputs", TensorsText(info.inputs)}, {"outputs", TensorsText(info.outputs)}}, "l");
+  return absl::OkStatus();
+}
+
+absl::Status Status(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  std::vector<std::vector<std::string>> rows = {
+      {"trio", "party", "address", "version", "models", "running", "waiting", "state"}};
+  absl::Status all_ready;
+  const std::vector<TrioStatus> trios = client.Status(Call(options));
+  for (size_t trio = 0; trio < trios.size(); ++trio) {
+    for (size_t index = 0; index < trios[trio].size(); ++index) {
+      const PartyStatus& party = trios[trio][index];
+      all_ready.Update(party.ready);
+      const auto known = [&](int64_t n) { return party.version.empty() ? "" : absl::StrCat(n); };
+      rows.push_back({absl::StrCat(trio), absl::StrCat(index), party.address, party.version,
+                      known(party.models), known(party.running_jobs), known(party.waiting_jobs),
+                      party.ready.ok() ? "ready" : std::string(party.ready.message())});
+    }
+  }
+  PrintTable(rows, "rrllrrrl");
+  return all_ready;
+}
+
+absl::Status Models(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  ASSIGN_OR_RETURN(const std::vector<ModelInfo> models, client.Models(Call(options)));
+  if (models.empty()) Print("There is no model that you own or may query.");
+  for (const ModelInfo& model : models) {
+    Print(absl::StrCat(model.name, ": owned by ", model.owner, ", ", model.parameters,
+                       " parameters, ", model.has_state ? "keeps state, " : "", "version ",
+                       model.version));
+    if (model.health.ok()) {
+      PrintTable({{"inputs", TensorsText(model.inputs)}, {"outputs", TensorsText(model.outputs)}},
+                 "l");
+    } else {
+      Print(absl::StrCat("  cannot be served: ", model.health.message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Undeploy(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  RETURN_IF_ERROR(client.Undeploy(options.name, Call(options)));
+  Print("Removed " + options.name);
+  return absl::OkStatus();
+}
+
+absl::Status EndSession(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  RETURN_IF_ERROR(client.EndSession(options.name, options.session, Call(options)));
+  Print("Ended session " + options.session + " of " + options.name);
+  return absl::OkStatus();
+}
+
+absl::Status Gateway(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  SetInterruptGrace(2 * gateway::kDrainTime);
+  return gateway::Serve(client, options.gateway, Interrupted(), [](const std::string& address) {
+    Print("Listening on " + address);
+    std::cout.flush();
+  });
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,81 @@
+#include "client/cli/check.h"
+
+#include <cmath>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "client/cli/commands.h"
+#include "client/cli/inputs.h"
+#include "client/cli/json.h"
+#include "client/cli/load_model.h"
+#include "client/cli/terminal.h"
+#include "client/internals.h"
+#include "graph/signature.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::cli {
+namespace {
+
+// Keeps each node's worst figures, and the first bad verdict.
+void Merge(const graph::CheckReport& batch, graph::CheckReport& worst) {
+  worst.verdict.Update(batch.verdict);
+  for (size_t i = 0; i < batch.nodes.size(); ++i) {
+    if (i == worst.nodes.size()) worst.nodes.push_back(batch.nodes[i]);
+    graph::NodeCheck& node = worst.nodes[i];
+    node.magnitude = std::max(node.magnitude, batch.nodes[i].magnitude);
+    node.error = std::max(node.error, batch.nodes[i].error);
+    node.overflows |= batch.nodes[i].overflows;
+  }
+}
+
+std::string Headroom(const graph::NodeCheck& node) {
+  if (node.overflows) return "OVERFLOW";
+  const double bits = std::log2(node.limit / node.magnitude);
+  return std::isfinite(bits) ? absl::StrFormat("%.1f bits", bits) : "";
+}
+
+void PrintReport(const graph::CheckReport& report) {
+  std::vector<std::vector<std::string>> rows = {
+      {"node", "operator", "largest", "limit", "headroom", "error"}};
+  for (const graph::NodeCheck& node : report.nodes) {
+    rows.push_back({node.name, node.op, absl::StrFormat("%.4g", node.magnitude),
+                    absl::StrFormat("%.4g", node.limit), Headroom(node),
+                    absl::StrFormat("%.1e", node.error)});
+  }
+  PrintTable(rows, "llr");
+  if (report.verdict.ok()) Print("Nothing overflows, and every output is within the tolerance.");
+}
+
+}  // namespace
+
+absl::StatusOr<graph::CheckReport> CheckInputs(const graph::Model& model,
+                                               const NamedTensors& inputs,
+                                               const std::vector<std::string>& fetch,
+                                               std::optional<double> tolerance) {
+  ASSIGN_OR_RETURN(const auto bound, graph::BindInputs(model.graph.signature(), inputs));
+  return graph::Check(model, bound, fetch, tolerance.value_or(graph::kDefaultTolerance));
+}
+
+absl::Status Check(const Options& options) {
+  ASSIGN_OR_RETURN(const graph::Model model, LoadModel(options));
+  ASSIGN_OR_RETURN(Batches batches, Batches::Open(options.inputs, InfoOf(model.graph.signature()),
+                                                  options.read, /*may_split=*/true));
+  graph::CheckReport worst;
+  ProgressBar bar;
+  for (int64_t batch = 0; batch < batches.count(); ++batch) {
+    bar.Show("Checking", static_cast<double>(batch) / batches.count());
+    ASSIGN_OR_RETURN(const NamedTensors inputs, batches.Next());
+    ASSIGN_OR_RETURN(const auto report,
+                     CheckInputs(model, inputs, options.fetch, options.tolerance));
+    Merge(report, worst);
+  }
+  bar.Clear();
+  if (options.json) {
+    std::cout << ToJson(worst);
+  } else {
+    PrintReport(worst);
+  }
+  return worst.verdict;
+}
+
+}  // namespace tercet::cli

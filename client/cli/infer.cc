@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "client/cli/commands.h"
+#include "client/cli/job.h"
+#include "client/cli/results.h"
+#include "mpc/status_macros.h"
+#include "re2/re2.h"
+
+namespace tercet::cli {
+namespace {
+
+absl::StatusOr<JointTerms> ParseTerms(const JointFlags& flags) {
+  static const RE2 kColumns(R"(([^=\[]+)=?(.*)\[(\d+):(\d+)\])");
+  static const RE2 kWhole(R"(([^=\[]+)(?:=(.*[^\]]))?)");
+  JointTerms terms{.job = flags.job};
+  for (const std::string& text : flags.suppliers) {
+    JointPart& part = terms.parts.emplace_back();
+    const bool valid =
+        RE2::FullMatch(text, kColumns, &part.client, &part.input, &part.begin, &part.end)
+            ? part.begin < part.end
+            : RE2::FullMatch(text, kWhole, &part.client, &part.input);
+    if (!valid) {
+      return absl::InvalidArgumentError(
+          "--supplier takes CLIENT=INPUT or CLIENT=INPUT[BEGIN:END], such as bank=X[0:15] for the "
+          "first 15 columns, not '" +
+          text + "'");
+    }
+  }
+  for (const std::string& text : flags.recipients) {
+    const std::pair<std::string, std::string> sides = absl::StrSplit(text, absl::MaxSplits('=', 1));
+    std::vector<std::string>& outputs = terms.recipients[sides.first];
+    for (const auto name : absl::StrSplit(sides.second, ',', absl::SkipEmpty()))
+      outputs.emplace_back(name);
+  }
+  return terms;
+}
+
+// The model's inputs as this client supplies them: only its own, and only its columns of those.
+ModelInfo OwnParts(ModelInfo model, const JointTerms& terms, const std::string& client) {
+  std::vector<TensorInfo> own;
+  for (TensorInfo& input : model.inputs) {
+    bool supplied = false;
+    int64_t columns = 0;
+    for (const JointPart& part : terms.parts) {
+      if (part.client != client || (!part.input.empty() && part.input != input.name)) continue;
+      supplied = true;
+      columns += part.end - part.begin;
+    }
+    if (columns > 0 && input.shape && !input.shape->empty()) input.shape->back() = columns;
+    if (supplied) own.push_back(std::move(input));
+  }
+  if (!own.empty()) model.inputs = std::move(own);
+  return model;
+}
+
+}  // namespace
+
+absl::Status Infer(const Options& options) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
+  std::optional<JointTerms> terms;
+  if (!options.joint.job.empty()) {
+    ASSIGN_OR_RETURN(terms, ParseTerms(options.joint));
+  }
+  CallOptions call;
+  ConfigureCall(options, nullptr, call);
+  ASSIGN_OR_RETURN(ModelInfo model, client.Describe(options.name, call));
+  if (terms) model = OwnParts(std::move(model), *terms, client.name());
+
+  const bool may_split = !terms && options.session.empty();
+  ASSIGN_OR_RETURN(Batches batches, Batches::Open(options.inputs, model, options.read, may_split));
+  ASSIGN_OR_RETURN(const ResultWriter writer,
+                   ResultWriter::Open(options.write, batches.row_names()));
+  const auto infer = [&](const NamedTensors& inputs, InferOptions job) {
+    job.joint = terms;
+    return InferRepeatedly(client, options.name, inputs, job, options.repeat);
+  };
+  ASSIGN_OR_RETURN(const InferResult result, InferBatches(options, batches, infer));
+  return writer.Write(result);
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,44 @@
+#include "client/cli/load_model.h"
+
+#include "absl/strings/str_split.h"
+#include "client/cli/inputs.h"
+#include "client/internals.h"
+#include "graph/import/import.h"
+#include "graph/prepare.h"
+#include "mpc/status_macros.h"
+
+namespace tercet::cli {
+namespace {
+
+// Files are read in the shapes that the model declares, so it is imported once just for those.
+absl::StatusOr<std::vector<NamedTensors>> ReadSamples(const Options& options,
+                                                      const ModelOptions& model_options) {
+  ASSIGN_OR_RETURN(const graph::Model model, graph::ImportModel(options.path, model_options));
+  ASSIGN_OR_RETURN(Batches batches,
+                   Batches::Open(options.calibration, InfoOf(model.graph.signature()), options.read,
+                                 /*may_split=*/true));
+  std::vector<NamedTensors> samples(batches.count());
+  for (NamedTensors& sample : samples) {
+    ASSIGN_OR_RETURN(sample, batches.Next());
+  }
+  return samples;
+}
+
+}  // namespace
+
+absl::StatusOr<graph::Model> LoadModel(const Options& options) {
+  ModelOptions model_options = options.model;
+  for (const std::string& text : options.state) {
+    const std::pair<std::string, std::string> names = absl::StrSplit(text, absl::MaxSplits('=', 1));
+    if (names.first.empty() || names.second.empty()) {
+      return absl::InvalidArgumentError("--state takes OUTPUT=INPUT, not '" + text + "'");
+    }
+    model_options.state.push_back(names);
+  }
+  if (!options.calibration.empty()) {
+    ASSIGN_OR_RETURN(model_options.calibration, ReadSamples(options, model_options));
+  }
+  return graph::PrepareModel(options.path, model_options);
+}
+
+}  // namespace tercet::cli

@@ -1,0 +1,181 @@
+#include "client/gateway/gateway.h"
+
+#include <arpa/inet.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <latch>
+
+#include "absl/strings/str_cat.h"
+#include "client/files/io.h"
+#include "client/gateway/batcher.h"
+#include "client/gateway/inference.grpc.pb.h"
+#include "client/gateway/messages.h"
+#include "mpc/status_macros.h"
+#include "proto/identity.h"
+#include "proto/transport.h"
+
+namespace tercet::gateway {
+namespace {
+
+using grpc::ServerContext;
+using proto::ToGrpc;
+
+constexpr int kMaxRequestBytes = 1 << 30;
+constexpr int kMaxConcurrentRequests = 1024;
+
+template <typename Options = CallOptions>
+Options WithDeadline(const ServerContext& context) {
+  Options options;
+  if (context.deadline() != std::chrono::system_clock::time_point::max()) {
+    options.timeout = context.deadline() - std::chrono::system_clock::now();
+  }
+  return options;
+}
+
+class Service final : public inference::GRPCInferenceService::Service {
+ public:
+  Service(const Client& client, int64_t max_batch)
+      : client_(client),
+        batcher_([client](auto&... arguments) { return client.Infer(arguments...); }, max_batch,
+                 /*lanes=*/static_cast<int>(client.Status().size())) {}
+
+  grpc::Status ServerLive(ServerContext*, const inference::Empty*, inference::Flag* live) override {
+    live->set_value(true);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ServerReady(ServerContext* context, const inference::Empty*,
+                           inference::Flag* ready) override {
+    ready->set_value(std::ranges::any_of(client_.Status(WithDeadline(*context)), [](auto& trio) {
+      return std::ranges::all_of(trio, [](const PartyStatus& party) { return party.ready.ok(); });
+    }));
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ModelReady(ServerContext* context, const inference::ModelRequest* request,
+                          inference::Flag* ready) override {
+    ServerReady(context, nullptr, ready);
+    const auto model = Find(*context, request->name(), request->version());
+    ready->set_value(ready->value() && model.ok() && model->health.ok());
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ServerMetadata(ServerContext*, const inference::Empty*,
+                              inference::ServerMetadataResponse* response) override {
+    response->set_name("tercet");
+    response->set_version(TERCET_VERSION);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ModelMetadata(ServerContext* context, const inference::ModelRequest* request,
+                             inference::ModelMetadataResponse* response) override {
+    const auto model = Find(*context, request->name(), request->version());
+    if (model.ok()) *response = MetadataOf(*model);
+    return ToGrpc(model.status());
+  }
+
+  grpc::Status ModelInfer(ServerContext* context, const inference::InferRequest* request,
+                          inference::InferResponse* response) override {
+    return ToGrpc(Infer(*context, *request, *response));
+  }
+
+ private:
+  // A name has one version at a time. "1", which Triton's clients often send, also stands for it.
+  absl::StatusOr<ModelInfo> Find(const ServerContext& context, const std::string& name,
+                                 const std::string& version) const {
+    ASSIGN_OR_RETURN(ModelInfo model, client_.Describe(name, WithDeadline(context)));
+    if (version.empty() || version == "1" || version == model.version) return model;
+    return absl::NotFoundError(
+        absl::StrCat("model '", name, "' has only the version ", model.version));
+  }
+
+  absl::Status Infer(const ServerContext& context, const inference::InferRequest& request,
+                     inference::InferResponse& response) {
+    ASSIGN_OR_RETURN(const NamedTensors inputs, InputsOf(request));
+    ASSIGN_OR_RETURN(const ModelInfo model,
+                     Find(context, request.model_name(), request.model_version()));
+    auto options = WithDeadline<InferOptions>(context);
+    for (const auto& output : request.outputs()) options.fetch.push_back(output.name());
+    std::stop_source cancel;
+    options.stop = cancel.get_token();
+    options.progress = [&](const Progress&) {
+      if (context.IsCancelled()) cancel.request_stop();
+    };
+    ASSIGN_OR_RETURN(const InferResult result, batcher_.Infer(model, inputs, options));
+    response.set_model_name(model.name);
+    response.set_model_version(model.version);
+    response.set_id(request.id());
+    AddOutputs(request, result, response);
+    return absl::OkStatus();
+  }
+
+  const Client client_;
+  Batcher batcher_;
+};
+
+bool IsLoopback(const std::string& host) {
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(const Options& options,
+                                                                     const std::string& host) {
+  const int given = !options.certificate.empty() + !options.key.empty() + !options.callers.empty();
+  if (given == 0 && IsLoopback(host)) return grpc::InsecureServerCredentials();
+  if (given != 3) {
+    return absl::InvalidArgumentError(
+        "the gateway handles plaintext, so it takes either a loopback address such as "
+        "127.0.0.1:8001, or all of --tls-cert, --tls-key and --caller");
+  }
+  grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  auto& own = tls.pem_key_cert_pairs.emplace_back();
+  ASSIGN_OR_RETURN(own.private_key, files::ReadFile(options.key));
+  ASSIGN_OR_RETURN(own.cert_chain, files::ReadFile(options.certificate));
+  // None of these is an authority, so each vouches for itself alone.
+  for (const std::string& path : options.callers) {
+    ASSIGN_OR_RETURN(const std::string pem, files::ReadFile(path));
+    ASSIGN_OR_RETURN(const auto caller, files::InFile(path, proto::ParseCertificate(pem)));
+    tls.pem_root_certs += caller.pem;
+  }
+  return grpc::SslServerCredentials(tls);
+}
+
+}  // namespace
+
+absl::Status Serve(const Client& client, const Options& options, const std::stop_token& stop,
+                   const std::function<void(const std::string&)>& on_listening) {
+  const size_t colon = options.listen.rfind(':');
+  if (colon == std::string::npos) return absl::InvalidArgumentError("--listen takes HOST:PORT");
+  const std::string host = options.listen.substr(0, colon);
+  ASSIGN_OR_RETURN(const auto credentials, Credentials(options, host));
+
+  Service service(client, options.max_batch);
+  int port = 0;
+  const std::unique_ptr<grpc::Server> server =
+      grpc::ServerBuilder()
+          .AddListeningPort(options.listen, credentials, &port)
+          .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
+          .SetMaxReceiveMessageSize(kMaxRequestBytes)
+          .SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxConcurrentRequests))
+          .RegisterService(&service)
+          .BuildAndStart();
+  if (!server) {
+    return absl::UnavailableError(
+        "cannot listen on " + options.listen +
+        "; check that the port is free, and that any key fits its certificate");
+  }
+  on_listening(absl::StrCat(host, ":", port));
+
+  std::latch stopped(1);
+  const std::stop_callback on_stop(stop, [&] { stopped.count_down(); });
+  stopped.wait();
+  server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  return absl::OkStatus();
+}
+
+}  // namespace tercet::gateway

@@ -1,0 +1,24 @@
+// Serves the Open Inference Protocol on the data owner's side: plaintext in, shares out.
+#pragma once
+
+#include "tercet/client.h"
+
+namespace tercet::gateway {
+
+// How long running requests get to finish after a stop.
+inline constexpr std::chrono::seconds kDrainTime{15};
+
+struct Options {
+  std::string listen = "127.0.0.1:8001";
+  // All three or none. Without them, `listen` must be a loopback address.
+  std::filesystem::path certificate;
+  std::filesystem::path key;
+  std::vector<std::string> callers;  // Certificate files.
+  int64_t max_batch = 256;
+};
+
+// Returns after `stop`. `on_listening` gets the address, with the port that was chosen for 0.
+absl::Status Serve(const Client& client, const Options& options, const std::stop_token& stop,
+                   const std::function<void(const std::string&)>& on_listening);
+
+}  // namespace tercet::gateway

@@ -1,0 +1,1 @@
+tercet_test(gateway_test SOURCES *.cc DEPS tercet_gateway)
