@@ -1,0 +1,212 @@
+// tercet._native. Its signatures are in tercet/_native.pyi; the Python beside that is the API.
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include "client/cli/check.h"
+#include "client/cli/json.h"
+#include "client/cli/libraries.h"
+#include "client/files/raw.h"
+#include "client/local_trio.h"
+#include "client/python/calls.h"
+#include "graph/analysis/inspect.h"
+#include "graph/prepare.h"
+#include "graph/tensor.h"
+#include "mpc/status_macros.h"
+#include "tercet/client.h"
+
+namespace tercet::python {
+namespace {
+
+namespace py = pybind11;
+using py::literals::operator""_a;
+
+using Path = std::filesystem::path;
+using Names = std::vector<std::string>;
+using Timeout = std::optional<double>;
+using Text = absl::StatusOr<std::string>;
+
+template <typename Options = CallOptions>
+Options Limited(Timeout timeout, std::stop_token stop, Options options = {}) {
+  if (timeout) options.timeout = std::chrono::duration<double>(*timeout);
+  options.stop = std::move(stop);
+  return options;
+}
+
+Tensor MakeTensor(const std::string& type_name, Shape shape, const py::bytes& data) {
+  for (int number = 1; number <= static_cast<int>(DataType::kUint64); ++number) {
+    const std::optional<DataType> type = graph::DataTypeOf(number);
+    if (type && TypeName(*type) == type_name)
+      return Unwrap(files::FromRaw(*type, std::move(shape), data));
+  }
+  return Unwrap<Tensor>(absl::InvalidArgumentError(type_name + " is not supported; use float64"));
+}
+
+std::optional<std::string> Problem(const absl::Status& status) {
+  return status.ok() ? std::nullopt : std::optional(std::string(status.message()));
+}
+
+py::list ToPython(const std::vector<TensorInfo>& tensors) {
+  py::list list;
+  for (const TensorInfo& info : tensors) {
+    const auto type = info.type ? std::optional(TypeName(*info.type)) : std::nullopt;
+    list.append(py::make_tuple(info.name, type, info.shape, info.axis_names));
+  }
+  return list;
+}
+
+py::dict ToPython(const ModelInfo& model) {
+  return py::dict("name"_a = model.name, "owner"_a = model.owner, "version"_a = model.version,
+                  "parameters"_a = model.parameters, "inputs"_a = ToPython(model.inputs),
+                  "outputs"_a = ToPython(model.outputs),
+                  "rows_independent"_a = model.rows_independent, "has_state"_a = model.has_state,
+                  "problem"_a = Problem(model.health));
+}
+
+py::list ToPython(const TrioStatus& trio) {
+  py::list list;
+  for (const PartyStatus& party : trio) {
+    list.append(py::dict("address"_a = party.address, "ready"_a = party.ready.ok(),
+                         "problem"_a = Problem(party.ready), "version"_a = party.version,
+                         "models"_a = party.models, "running_jobs"_a = party.running_jobs,
+                         "waiting_jobs"_a = party.waiting_jobs));
+  }
+  return list;
+}
+
+template <typename T>
+py::list ListOf(const std::vector<T>& items) {
+  py::list list;
+  for (const T& item : items) list.append(ToPython(item));
+  return list;
+}
+
+py::dict Deploy(const Client& client, const std::string& name, const Path& path,
+                const ModelOptions& options, bool replace, const Names& allow, Timeout timeout) {
+  const DeployOptions deploy{.replace = replace, .allow = allow};
+  return ToPython(Interruptibly([=](std::stop_token stop) {
+    return client.Deploy(name, path, options, Limited(timeout, stop, deploy));
+  }));
+}
+
+void Undeploy(const Client& client, const std::string& name, Timeout timeout) {
+  Interruptibly(
+      [=](std::stop_token stop) { return client.Undeploy(name, Limited(timeout, stop)); });
+}
+
+py::dict Describe(const Client& client, const std::string& name, Timeout timeout) {
+  return ToPython(Interruptibly(
+      [=](std::stop_token stop) { return client.Describe(name, Limited(timeout, stop)); }));
+}
+
+py::list Models(const Client& client, Timeout timeout) {
+  return ListOf(
+      Interruptibly([=](std::stop_token stop) { return client.Models(Limited(timeout, stop)); }));
+}
+
+py::list Status(const Client& client, Timeout timeout) {
+  return ListOf(Interruptibly([=](std::stop_token stop) -> absl::StatusOr<std::vector<TrioStatus>> {
+    return client.Status(Limited(timeout, stop));
+  }));
+}
+
+void EndSession(const Client& client, const std::string& name, const std::string& session) {
+  Interruptibly(
+      [=](std::stop_token stop) { return client.EndSession(name, session, Limited({}, stop)); });
+}
+
+py::tuple Infer(const Client& client, const std::string& name, const NamedTensors& inputs,
+                const Names& fetch, Timeout timeout, const std::string& session, bool read_only,
+                const std::optional<JointTerms>& joint) {
+  const InferOptions job{
+      .fetch = fetch, .session = session, .read_only = read_only, .joint = joint};
+  const InferResult result = Interruptibly([=](std::stop_token stop) {
+    return client.Infer(name, inputs, Limited(timeout, stop, job));
+  });
+  const Report& r = result.report;
+  return py::make_tuple(result.outputs, py::make_tuple(r.seconds, r.bytes, r.client_bytes, r.rounds,
+                                                       r.peak_share_bytes));
+}
+
+std::string Check(const Path& path, const ModelOptions& options, const NamedTensors& inputs,
+                  std::optional<double> tolerance) {
+  return Interruptibly([=](const std::stop_token&) -> Text {
+    ASSIGN_OR_RETURN(const graph::Model model, graph::PrepareModel(path, options));
+    ASSIGN_OR_RETURN(const auto report, cli::CheckInputs(model, inputs, {}, tolerance));
+    return cli::ToJson(report);
+  });
+}
+
+std::string Inspect(const Path& path, const ModelOptions& options,
+                    const std::map<std::string, Shape>& shapes) {
+  return Interruptibly([=](const std::stop_token&) -> Text {
+    ASSIGN_OR_RETURN(const graph::Model model, graph::PrepareModel(path, options));
+    ASSIGN_OR_RETURN(const auto inspection, graph::Inspect(model, shapes));
+    return cli::ToJson(model, inspection);
+  });
+}
+
+struct LocalTrio {
+  std::unique_ptr<client::LocalTrio> running;
+};
+
+LocalTrio StartTrio(const Path& party, int threads, const Names& clients) {
+  absl::StatusOr<std::unique_ptr<client::LocalTrio>> trio;
+  {
+    const py::gil_scoped_release release;
+    trio = client::LocalTrio::Start({party, threads, clients});
+  }
+  return {Unwrap(std::move(trio))};
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  cli::ConfigureLibraries();
+  module.attr("version") = TERCET_VERSION;
+  module.def("check", Check).def("inspect", Inspect);
+
+  py::class_<Tensor>(module, "Tensor")
+      .def(py::init(&MakeTensor))
+      .def_property_readonly("type", [](const Tensor& tensor) { return TypeName(tensor.type()); })
+      .def_property_readonly("shape", &Tensor::shape)
+      .def("raw", [](const Tensor& tensor) { return py::bytes(files::ToRaw(tensor)); });
+
+  py::class_<ModelOptions>(module, "ModelOptions")
+      .def(py::init())
+      .def_readwrite("calibration", &ModelOptions::calibration)
+      .def_readwrite("scale", &ModelOptions::scale)
+      .def_readwrite("width", &ModelOptions::width)
+      .def_readwrite("from_tensors", &ModelOptions::from)
+      .def_readwrite("to_tensors", &ModelOptions::to)
+      .def_readwrite("reveal_label", &ModelOptions::reveal_label)
+      .def_readwrite("state", &ModelOptions::state)
+      .def_readwrite("explain", &ModelOptions::explain)
+      .def_readwrite("wrt", &ModelOptions::wrt)
+      .def_readwrite("memory_limit", &ModelOptions::memory_limit);
+
+  py::class_<JointPart>(module, "JointPart")
+      .def(py::init<std::string, std::string, int64_t, int64_t>());
+  py::class_<JointTerms>(module, "JointTerms")
+      .def(py::init<std::string, std::vector<JointPart>, std::map<std::string, Names>>());
+
+  py::class_<Client>(module, "Client")
+      .def(py::init([](const Path& config) { return Unwrap(Client::Connect(config)); }))
+      .def_property_readonly("name", &Client::name)
+      .def("deploy", Deploy)
+      .def("undeploy", Undeploy)
+      .def("describe", Describe)
+      .def("models", Models)
+      .def("status", Status)
+      .def("end_session", EndSession)
+      .def("infer", Infer);
+
+  py::class_<LocalTrio>(module, "LocalTrio")
+      .def(py::init(&StartTrio))
+      .def("config", [](const LocalTrio& trio,
+                        const std::string& name) { return trio.running->config(name); })
+      .def(
+          "stop", [](LocalTrio& trio) { trio.running.reset(); },
+          py::call_guard<py::gil_scoped_release>());
+}
+
+}  // namespace tercet::python

@@ -1,0 +1,37 @@
+"""Studying a model in the clear, with no parties."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from tercet import _convert, _native
+from tercet._types import Feed, FilePath, ModelOptions
+
+
+def check(
+    model: FilePath | bytes,
+    input_feed: Feed,
+    *,
+    tolerance: float | None = None,
+    **options: Unpack[ModelOptions],
+) -> dict[str, Any]:
+    """Runs the model in float and in fixed point, and returns what `tercet check --json` prints.
+
+    "ok" is false if a value overflows or the error passes the tolerance; "problem" then says why.
+    """
+    feed, native = _convert.tensors(input_feed), _convert.model_options(options)
+    with _convert.model_file(model) as path:
+        return dict(json.loads(_native.check(path, native, feed, tolerance)))
+
+
+def inspect(
+    model: FilePath | bytes,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    **options: Unpack[ModelOptions],
+) -> dict[str, Any]:
+    """What the parties will see and what a job will cost, as `tercet inspect --json` prints it."""
+    native = _convert.model_options(options)
+    with _convert.model_file(model) as path:
+        return dict(json.loads(_native.inspect(path, native, dict(shapes or {}))))

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self, Unpack
+
+from tercet import _convert, _native
+from tercet._errors import RefusedError
+from tercet._programs import program
+from tercet._session import InferenceSession
+from tercet._types import FilePath, ModelInfo, ModelOptions, PartyStatus
+
+
+class Client:
+    """One identity's connection to the parties. Thread-safe; make it after any fork."""
+
+    def __init__(self, config: FilePath | None = None) -> None:
+        """`config` is a client.pbtxt; by default, the one that TERCET_CONFIG names."""
+        config = config or os.environ.get("TERCET_CONFIG")
+        if not config:
+            raise RefusedError("give the path of a client.pbtxt, or set TERCET_CONFIG")
+        self._client = _native.Client(config)
+
+    @property
+    def name(self) -> str:
+        return self._client.name
+
+    def deploy(
+        self,
+        model: FilePath | bytes,
+        name: str = "model",
+        *,
+        replace: bool = False,
+        allow: Sequence[str] = (),
+        timeout: float | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> InferenceSession:
+        """Secret-shares an ONNX model. With `allow`, only those clients may query it."""
+        native, allowed = _convert.model_options(options), _convert.names(allow)
+        with _convert.model_file(model) as path:
+            info = self._client.deploy(name, path, native, replace, allowed, timeout)
+        return InferenceSession(self._client, _convert.model_info(info))
+
+    def session(self, name: str, *, timeout: float | None = None) -> InferenceSession:
+        """A model that is already deployed."""
+        info = self._client.describe(name, timeout)
+        return InferenceSession(self._client, _convert.model_info(info))
+
+    def undeploy(self, name: str, *, timeout: float | None = None) -> None:
+        self._client.undeploy(name, timeout)
+
+    def models(self, *, timeout: float | None = None) -> list[ModelInfo]:
+        """The models that this identity owns or may query."""
+        return [_convert.model_info(info) for info in self._client.models(timeout)]
+
+    def status(self, *, timeout: float | None = None) -> list[list[PartyStatus]]:
+        """The three parties of each trio."""
+        return [[PartyStatus(**party) for party in trio] for trio in self._client.status(timeout)]
+
+
+class LocalParties:
+    """Three party processes on this machine with throwaway keys, for trials and tests."""
+
+    def __init__(self, clients: Sequence[str] = ("client",), *, threads: int = 0) -> None:
+        """`threads` is for each party's kernels; 0 leaves it to the party."""
+        self._trio: _native.LocalTrio | None = _native.LocalTrio(
+            program("tercet-party"), threads, _convert.names(clients)
+        )
+        self.owner = self.client("owner")
+
+    def config(self, identity: str = "client") -> Path:
+        if self._trio is None:
+            raise RefusedError("these parties have been stopped")
+        return self._trio.config(identity)
+
+    def client(self, identity: str = "client") -> Client:
+        return Client(self.config(identity))
+
+    def close(self) -> None:
+        """Stops the parties and removes their files."""
+        if self._trio is not None:
+            self._trio.stop()
+        self._trio = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

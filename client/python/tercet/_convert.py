@@ -1,0 +1,101 @@
+"""Between Python's types and those of the extension module."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tercet import _native
+from tercet._errors import RefusedError
+from tercet._types import Feed, FilePath, JointTerms, ModelInfo, ModelOptions, NodeArg
+
+_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+
+def _tensor(name: str, value: ArrayLike) -> _native.Tensor:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        raise RefusedError(f"input '{name}' holds {array.dtype}, not numbers")
+    if np.ma.is_masked(value):
+        raise RefusedError(f"input '{name}' has masked values; fill them in")
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return _native.Tensor(array.dtype.name, array.shape, data)
+
+
+def tensors(feed: Feed) -> dict[str, _native.Tensor]:
+    if not isinstance(feed, Mapping):
+        raise TypeError(f"inputs are a dict from name to array, not {type(feed).__name__}")
+    return {name: _tensor(name, value) for name, value in feed.items()}
+
+
+def array(tensor: _native.Tensor) -> NDArray[Any]:
+    return np.frombuffer(tensor.raw(), tensor.type).reshape(tensor.shape).copy()
+
+
+def names(given: Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def model_options(options: ModelOptions) -> _native.ModelOptions:
+    if unknown := options.keys() - ModelOptions.__annotations__.keys():
+        raise TypeError(f"unknown model option: {', '.join(sorted(unknown))}")
+    if options.get("reveal", "label") != "label":
+        raise RefusedError(f"reveal takes 'label', not {options['reveal']!r}")
+    samples = options.get("calibrate", ())
+    native = _native.ModelOptions()
+    native.calibration = [
+        tensors(s) for s in ([samples] if isinstance(samples, Mapping) else samples)
+    ]
+    native.scale = options.get("scale", native.scale)
+    native.width = options.get("width", native.width)
+    native.from_tensors = names(options.get("from_tensors"))
+    native.to_tensors = names(options.get("to_tensors"))
+    native.reveal_label = "reveal" in options
+    native.state = list(options.get("state", {}).items())
+    native.explain = options.get("explain", "")
+    native.wrt = options.get("wrt", "")
+    native.memory_limit = options.get("memory_limit", 0)
+    return native
+
+
+@contextlib.contextmanager
+def model_file(model: FilePath | bytes) -> Iterator[FilePath]:
+    if not isinstance(model, bytes):
+        yield model
+        return
+    # In a folder of its own, since a model may name external data beside it.
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/model.onnx", "wb") as file:
+            file.write(model)
+        yield file.name
+
+
+def joint_terms(terms: JointTerms) -> _native.JointTerms:
+    parts = []
+    for part in terms.parts:
+        columns = part.columns
+        if columns is not None and (not columns or columns.step != 1):
+            raise RefusedError(f"{part.client}'s columns must be consecutive, not {columns}")
+        columns = columns or range(0)
+        parts.append(_native.JointPart(part.client, part.input, columns.start, columns.stop))
+    recipients = {client: names(outputs) for client, outputs in terms.recipients.items()}
+    return _native.JointTerms(terms.job, parts, recipients)
+
+
+def _node_arg(name: str, dtype: str | None, shape: list[int] | None, axes: list[str]) -> NodeArg:
+    return NodeArg(
+        name,
+        dtype and f"tensor({_ONNX_TYPE_NAMES.get(dtype, dtype)})",
+        None if shape is None else [s if s >= 0 else axes[i] or None for i, s in enumerate(shape)],
+    )
+
+
+def model_info(fields: dict[str, Any]) -> ModelInfo:
+    for side in ("inputs", "outputs"):
+        fields[side] = [_node_arg(*tensor) for tensor in fields[side]]
+    return ModelInfo(**fields)

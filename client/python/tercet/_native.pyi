@@ -1,0 +1,73 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tercet._types import FilePath
+
+version: str
+
+class Tensor:
+    type: str
+    shape: list[int]
+    def __init__(self, type: str, shape: Sequence[int], data: bytes, /) -> None: ...
+    def raw(self) -> bytes: ...
+
+class ModelOptions:
+    calibration: list[dict[str, Tensor]]
+    scale: int
+    width: int
+    from_tensors: list[str]
+    to_tensors: list[str]
+    reveal_label: bool
+    state: list[tuple[str, str]]
+    explain: str
+    wrt: str
+    memory_limit: int
+
+class JointPart:
+    def __init__(self, client: str, input: str, begin: int, end: int, /) -> None: ...
+
+class JointTerms:
+    def __init__(
+        self, job: str, parts: list[JointPart], recipients: dict[str, list[str]], /
+    ) -> None: ...
+
+class Client:
+    name: str
+    def __init__(self, config: FilePath, /) -> None: ...
+    def deploy(
+        self,
+        name: str,
+        path: FilePath,
+        options: ModelOptions,
+        replace: bool,
+        allow: list[str],
+        timeout: float | None,
+        /,
+    ) -> dict[str, Any]: ...
+    def undeploy(self, name: str, timeout: float | None, /) -> None: ...
+    def describe(self, name: str, timeout: float | None, /) -> dict[str, Any]: ...
+    def models(self, timeout: float | None, /) -> list[dict[str, Any]]: ...
+    def status(self, timeout: float | None, /) -> list[list[dict[str, Any]]]: ...
+    def end_session(self, name: str, session: str, /) -> None: ...
+    def infer(
+        self,
+        name: str,
+        inputs: dict[str, Tensor],
+        fetch: list[str],
+        timeout: float | None,
+        session: str,
+        read_only: bool,
+        joint: JointTerms | None,
+        /,
+    ) -> tuple[list[tuple[str, Tensor]], tuple[float, int, int, int, int]]: ...
+
+class LocalTrio:
+    def __init__(self, party: FilePath, threads: int, clients: list[str], /) -> None: ...
+    def config(self, identity: str, /) -> Path: ...
+    def stop(self) -> None: ...
+
+def check(
+    path: FilePath, options: ModelOptions, inputs: dict[str, Tensor], tolerance: float | None, /
+) -> str: ...
+def inspect(path: FilePath, options: ModelOptions, shapes: dict[str, Sequence[int]], /) -> str: ...
