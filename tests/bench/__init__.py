@@ -1,0 +1,1 @@
+"""Tercet beside onnxruntime, SPU and CrypTen. `./dev bench` runs it."""

@@ -1,0 +1,67 @@
+"""Tercet as deployed: three processes over TLS. Arguments: CASE RESULT_FILE [VARIANT]."""
+
+from __future__ import annotations
+
+import gzip
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import tercet
+from tests.bench import delay, meter
+from tools import cases
+from tools.deployment import Deployment
+
+DELAY_SECONDS = 0.02
+FASHION_TRAINING_IMAGES = "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
+
+
+def calibration(case: Path) -> cases.Arrays:
+    """Never the inputs that are measured."""
+    if (case / "calibration").exists():
+        return cases.load(case / "calibration")
+    with gzip.open(FASHION_TRAINING_IMAGES) as file:
+        pixels = np.frombuffer(file.read(16 + 512 * 28 * 28), np.uint8, offset=16)
+    return {"image": pixels.reshape(-1, 1, 28, 28) / 255}
+
+
+def main(case: Path, result: Path, variant: str = "") -> None:
+    host = "127.0.0.1"
+    if variant == "delayed":
+        delay.start(DELAY_SECONDS)
+        host = delay.FAR
+    addresses = [f"{host}:{7100 + index}" for index in range(3)]
+    options: tercet.ModelOptions = (
+        {"calibrate": calibration(case)} if variant == "calibrated" else {}
+    )
+    inputs = cases.load(case / "inputs")
+    if variant == "tenfold":
+        inputs = {name: np.concatenate([array] * 10) for name, array in inputs.items()}
+
+    with tempfile.TemporaryDirectory() as scratch, Deployment(Path(scratch), addresses) as parties:
+        started = time.monotonic()
+        tercet.Client(parties.config("owner")).deploy(case / "model.onnx", "bench", **options)
+        deploy_seconds = time.monotonic() - started
+        session = tercet.Client(parties.config("client")).session("bench")
+        last: list[tuple[list[np.ndarray], tercet.Report]] = []
+
+        def job() -> None:
+            last[:] = [session.run_with_report(None, inputs)]
+
+        figures = meter.measure(job, [process.pid for process in parties.processes])
+
+    arrays, report = last[0]
+    figures.rounds, figures.payload_bytes = report.rounds, report.bytes
+    figures.planned_peak_bytes, figures.deploy_seconds = report.peak_share_bytes, deploy_seconds
+    figures.parameters = session.info.parameters
+    if variant == "tenfold":
+        arrays = [array[-len(array) // 10 :] for array in arrays]
+    names = [output.name for output in session.get_outputs()]
+    figures.report(dict(zip(names, arrays, strict=True)), case, result)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

@@ -1,0 +1,1 @@
+"""Commands for the project's developers. `./dev` runs them."""

@@ -1,0 +1,1 @@
+"""Pretrained models from Hugging Face, exported unedited and run through Tercet."""
