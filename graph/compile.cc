@@ -1,9 +1,7 @@
 #include "graph/compile.h"
 
-#include "absl/strings/str_cat.h"
-#include "graph/build_program.h"
+#include "graph/memory_limit.h"
 #include "graph/program/digest.h"
-#include "graph/program/planner.h"
 #include "mpc/status_macros.h"
 
 namespace tercet::graph {
@@ -11,19 +9,12 @@ namespace {
 
 constexpr size_t kCachedPrograms = 16;
 
-absl::StatusOr<Program> Planned(const proto::Graph& graph, const JobShape& job) {
-  ASSIGN_OR_RETURN(Program program, BuildProgram(graph, job));
-  RemoveDeadSteps(program);
-  program.plan = MakePlan(program, Order::kFewestRounds);
-  return program;
-}
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const proto::Graph& graph,
                                                        const JobShape& job) {
   try {
-    ASSIGN_OR_RETURN(Program program, Planned(graph, job));
+    ASSIGN_OR_RETURN(Program program, PlanWithinMemory(graph, job));
     ASSIGN_OR_RETURN(program.digest, Digest(program));
     return std::make_shared<const Program>(std::move(program));
   } catch (const std::bad_alloc&) {

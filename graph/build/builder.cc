@@ -160,7 +160,9 @@ Value Builder::Lift(const Value& x, int scale) {
   std::vector<double> numbers(x.tensor().values().begin(), x.tensor().values().end());
   std::optional<double> fill;
   for (double& number : numbers) {
-    if (IsFill(x, number)) fill = std::max(fill.value_or(number), std::exchange(number, 0));
+    if (!IsFill(x, number)) continue;
+    fill = std::max(fill.value_or(number), number);
+    number = 0;
   }
   scale = ExactScale(numbers, std::min(scale, kRingBits - WidthOf(bound, 0)));
   Value lifted = MakeSecret(circuit_->Constant(numbers, scale), x.shape(), x.type());

@@ -27,7 +27,8 @@ SlotId Circuit::AddSlot(Form form, int64_t size) {
 
 SlotId Circuit::Emit(Operation operation, std::vector<SlotId> inputs, Form form, int64_t size) {
   const SlotId output = AddSlot(form, size);
-  program_.steps.push_back({std::move(operation), std::move(inputs), output, origin_});
+  program_.steps.push_back({std::move(operation), std::move(inputs), output, origin_, phase_});
+  if (form == Form::kSum) sum_origins_[output] = origin_;
   return output;
 }
 
@@ -67,6 +68,8 @@ Secret Circuit::Settle(const Secret& x, int wanted_bits) {
   const int bits = std::min(std::max(result.width(), wanted_bits), valid - shift);
   const SlotId slot =
       Emit(mpc::Rescale{shift, bits}, {As(Form::kSum, x).slot}, Form::kMasked, size(x));
+  // Charged to the node that made the sum, not to whichever first needs it rescaled.
+  if (form(x) == Form::kSum) program_.steps.back().origin = sum_origins_[x.slot];
   return Apply(settled_[x.slot] = {slot, shift, bits, std::ldexp(result.bound, result.scale)}, x);
 }
 

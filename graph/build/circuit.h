@@ -15,8 +15,11 @@ class Circuit {
   mpc::Form form(const Secret& x) const { return program_.slots[x.slot].form; }
   int64_t size(const Secret& x) const { return program_.slots[x.slot].size; }
 
-  // Later steps are charged to this entry of Program::origins.
-  void set_origin(int origin) { origin_ = origin; }
+  // Starts a phase, whose steps are charged to this entry of Program::origins.
+  void set_origin(int origin) {
+    origin_ = origin;
+    ++phase_;
+  }
   int origin() const { return origin_; }
 
   SlotId AddSlot(mpc::Form form, int64_t size);
@@ -56,6 +59,8 @@ class Circuit {
 
   Program program_;
   int origin_ = 0;
+  int phase_ = 0;
+  absl::flat_hash_map<SlotId, int> sum_origins_;
   absl::flat_hash_map<SlotId, Made> settled_, widened_;
   absl::flat_hash_map<std::pair<SlotId, mpc::Form>, SlotId> converted_;
 };

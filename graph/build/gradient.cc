@@ -42,11 +42,12 @@ Value Builder::Backpropagate(const Value& result, const Value& gradient,
   const std::vector<TapeEntry> tape = std::exchange(tape_, {});
   std::vector<std::optional<Value>> gradients(tape.size());
   if (result.tape_entry_ >= 0) gradients[result.tape_entry_] = Untracked(gradient);
+  int origin = -1;
   // Entries are in the order of their calls, so all of a value's consumers come before it here.
   for (size_t i = tape.size() - 1; i > 0 && ok(); --i) {
     const std::optional<Value> own = std::exchange(gradients[i], std::nullopt);
     if (!own) continue;
-    visiting(tape[i].origin);
+    if (std::exchange(origin, tape[i].origin) != tape[i].origin) visiting(origin);
     for (int position = 0; position < std::ssize(tape[i].inputs); ++position) {
       const int input = tape[i].inputs[position];
       if (input < 0) continue;

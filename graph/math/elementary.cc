@@ -65,8 +65,10 @@ Value SecretDivide(Builder& b, const Value& numerator, const Value& denominator)
   };
   const Value of_small = reciprocal_where(false), of_large = reciprocal_where(true);
   b.set_format(format);
-  const Value small = b.Mul(numerator, of_small);
-  if (b.Bound(of_large) == 0) return b.Cast(small, RealType(numerator));
+  if (b.Bound(of_large) == 0) return b.Cast(b.Mul(numerator, of_small), RealType(numerator));
+  // Rounding leaves of_small a unit from zero, which a large numerator would magnify.
+  const Value small =
+      b.Mul(b.Select(magnitude.Reaches(kLargeExponent), Zero(b, numerator), numerator), of_small);
   const Value coarse =
       b.Bound(numerator) > 0x1p16 ? b.AtScale(numerator, format.scale - kSpareBits) : numerator;
   return b.Cast(b.Add(small, b.Mul(coarse, of_large)), RealType(numerator));

@@ -4,6 +4,13 @@
 namespace tercet::graph {
 namespace {
 
+// The winners, then the last entry, which had no neighbour to play.
+Value WithBye(Builder& b, const Value& winners, const Value& entries, int axis) {
+  const Value bye = b.Broadcast(b.Slice(entries, axis, entries.dim(axis) - 1, 1),
+                                b.Slice(winners, axis, 0, 1).shape());
+  return b.Concat(std::array{winners, bye}, axis);
+}
+
 // Plays neighbours against each other until one entry is left along the axis. `play` returns the
 // winners of each tensor, so several can advance together, as a value and its position do.
 using Team = std::vector<Value>;
@@ -20,9 +27,7 @@ Team Tournament(Builder& b, Team team, int axis,
     }
     const Team winners = play(first, second);
     for (size_t i = 0; i < team.size(); ++i) {
-      team[i] = size % 2 == 0
-                    ? winners[i]
-                    : b.Concat(std::array{winners[i], b.Slice(team[i], axis, size - 1, 1)}, axis);
+      team[i] = size % 2 == 0 ? winners[i] : WithBye(b, winners[i], team[i], axis);
     }
   }
   return team;

@@ -45,6 +45,12 @@ Value Magnitude::OfExponent(const std::function<double(int)>& g,
   return b_.Reshape(b_.Staircase(reached_, levels), shape_);
 }
 
+Value Magnitude::Reaches(int exponent) const {
+  const int step = (exponent - lowest_exponent_ + kStepBits - 1) / kStepBits;
+  if (step <= 0 || step >= steps_) return b_.Filled(shape_, step <= 0 ? 1 : 0, DataType::kBool);
+  return b_.Reshape(b_.Slice(reached_, 0, step, 1), shape_);
+}
+
 Value PreciseReciprocal(Builder& b, const Value& x) {
   const Magnitude magnitude(b, x);
   const Value of_mantissa = magnitude.OfMantissa([](double m) { return 16 / m; });

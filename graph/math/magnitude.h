@@ -18,6 +18,9 @@ class Magnitude {
   // replaces it where x is not positive.
   Value OfExponent(const std::function<double(int)>& g, std::optional<double> at_zero = {}) const;
 
+  // Whether the exponent is this or more. Sends nothing.
+  Value Reaches(int exponent) const;
+
   // The exponents are this, plus multiples of 4.
   int lowest_exponent() const { return lowest_exponent_; }
 

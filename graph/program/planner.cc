@@ -14,7 +14,7 @@ std::vector<int64_t> StartTimes(const Program& program, const Costs& costs, Orde
   int64_t earliest = 0, end = 0;
   for (size_t i = 0; i < start.size(); ++i) {
     const Step& step = program.steps[i];
-    if (order == Order::kLeastMemory && i > 0 && step.origin != program.steps[i - 1].origin) {
+    if (order == Order::kLeastMemory && i > 0 && step.phase != program.steps[i - 1].phase) {
       earliest = end;
     }
     start[i] = earliest;
@@ -70,7 +70,11 @@ class Recorder {
     const std::optional<mpc::ProtocolCost>& cost = costs_[index];
     plan_.actions.push_back({Action::kRun, index});
     held_ += program_.slots[step.output].bytes() + (cost ? cost->scratch_bytes : 0);
-    plan_.peak_share_bytes = std::max(plan_.peak_share_bytes, held_);
+    latest_step_ = std::max(latest_step_, index);
+    if (held_ > plan_.peak_share_bytes) {
+      plan_.peak_share_bytes = held_;
+      plan_.peak_step = latest_step_;
+    }
     plan_.origin_peak_bytes[step.origin] = std::max(plan_.origin_peak_bytes[step.origin], held_);
     plan_.multiply_adds += MultiplyAdds(program_, step);
     if (!cost) return ReleaseInputs(step);
@@ -119,6 +123,7 @@ class Recorder {
   std::vector<int32_t> uses_left_;  // One for each edge, so that x * x counts twice.
   std::vector<InFlight> in_flight_;
   int64_t held_ = 0;
+  int32_t latest_step_ = 0;
   Plan plan_;
 };
 

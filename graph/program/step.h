@@ -86,7 +86,9 @@ struct Step {
   Operation operation;
   std::vector<SlotId> inputs;
   SlotId output = 0;
-  int32_t origin = 0;
+  int32_t origin = 0;  // In Program::origins.
+  // Equal for the steps of one pass through a node, and different from its neighbours'.
+  int32_t phase = 0;
 };
 
 template <typename T>

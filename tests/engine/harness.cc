@@ -14,13 +14,16 @@ Tensor Floats(Shape shape, std::vector<double> values) {
 
 Tensor Sweep(double from, double to, int64_t count) {
   std::vector<double> values;
-  for (int64_t i = 0; i < count; ++i) values.push_back(std::lerp(from, to, static_cast<double>(i) / static_cast<double>(count - 1)));
+  for (int64_t i = 0; i < count; ++i)
+    values.push_back(std::lerp(from, to, static_cast<double>(i) / static_cast<double>(count - 1)));
   return Floats({count}, values);
 }
 
 Tensor GeometricSweep(double from, double to, int64_t count) {
   std::vector<double> values;
-  for (int64_t i = 0; i < count; ++i) values.push_back(from * std::pow(to / from, static_cast<double>(i) / static_cast<double>(count - 1)));
+  for (int64_t i = 0; i < count; ++i)
+    values.push_back(from *
+                     std::pow(to / from, static_cast<double>(i) / static_cast<double>(count - 1)));
   return Floats({count}, values);
 }
 
@@ -32,7 +35,8 @@ Tensor Normal(Shape shape, double deviation, unsigned seed) {
   return Floats(std::move(shape), values);
 }
 
-absl::StatusOr<graph::Program> ProgramOf(const Computation& computation, const std::vector<Tensor>& inputs,
+absl::StatusOr<graph::Program> ProgramOf(const Computation& computation,
+                                         const std::vector<Tensor>& inputs,
                                          graph::Encoding format) {
   graph::Circuit circuit;
   graph::Builder builder(circuit);
@@ -41,7 +45,8 @@ absl::StatusOr<graph::Program> ProgramOf(const Computation& computation, const s
   program.origins.resize(1);
   Values values;
   for (const Tensor& input : inputs) {
-    graph::Port& port = program.inputs.emplace_back(graph::Port{"x", input.type(), input.shape(), graph::InputEncoding(input.type(), format)});
+    graph::Port& port = program.inputs.emplace_back(
+        graph::Port{"x", input.type(), input.shape(), graph::InputEncoding(input.type(), format)});
     values.push_back(builder.Bind(port, mpc::Form::kMasked, port.encoding.width));
   }
   const graph::Value result = computation(builder, values);
@@ -51,7 +56,8 @@ absl::StatusOr<graph::Program> ProgramOf(const Computation& computation, const s
   return std::move(program);
 }
 
-Results RunBothWays(const Computation& computation, const std::vector<Tensor>& inputs, graph::Encoding format) {
+Results RunBothWays(const Computation& computation, const std::vector<Tensor>& inputs,
+                    graph::Encoding format) {
   graph::Builder plain;
   Results results{.reference = computation(plain, Values(inputs.begin(), inputs.end())).tensor()};
   EXPECT_TRUE(plain.ok()) << plain.status();
@@ -61,7 +67,8 @@ Results RunBothWays(const Computation& computation, const std::vector<Tensor>& i
   const graph::Plan& plan = program->plan = graph::MakePlan(*program, graph::Order::kFewestRounds);
   results.cost = plan.cost;
 
-  const absl::StatusOr<graph::Simulation> simulation = graph::Simulate(*program, {}, inputs, nullptr);
+  const absl::StatusOr<graph::Simulation> simulation =
+      graph::Simulate(*program, {}, inputs, nullptr);
   EXPECT_TRUE(simulation.ok() && !simulation->overflow) << "overflows " << simulation.status();
   if (simulation.ok() && !simulation->overflow) results.simulated = simulation->outputs[0];
   const absl::StatusOr<PrivateRun> run = RunProgram(*program, {}, inputs);
@@ -78,7 +85,8 @@ double WorstError(const Tensor& got, const Tensor& expected) {
   if (got.shape() != expected.shape()) return INFINITY;
   double worst = 0;
   for (int64_t i = 0; i < got.size(); ++i) {
-    const double want = expected.values()[i], error = std::abs(got.values()[i] - want) / std::max(1.0, std::abs(want));
+    const double want = expected.values()[i],
+                 error = std::abs(got.values()[i] - want) / std::max(1.0, std::abs(want));
     if (!(error <= worst)) worst = std::isnan(error) ? INFINITY : error;
   }
   return worst;

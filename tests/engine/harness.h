@@ -19,7 +19,8 @@ Tensor GeometricSweep(double from, double to, int64_t count);
 Tensor Normal(Shape shape, double deviation, unsigned seed);
 
 // Unplanned, with one output.
-absl::StatusOr<graph::Program> ProgramOf(const Computation& computation, const std::vector<Tensor>& inputs,
+absl::StatusOr<graph::Program> ProgramOf(const Computation& computation,
+                                         const std::vector<Tensor>& inputs,
                                          graph::Encoding format = {16, 40});
 
 struct Results {

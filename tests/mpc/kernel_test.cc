@@ -22,7 +22,8 @@ template <typename T>
 std::vector<T> Random(size_t count) {
   std::mt19937_64 random(count);
   std::vector<T> values(count);
-  for (T& value : values) value = static_cast<T>(std::is_same_v<T, Word> ? random() : random() % 100);
+  for (T& value : values)
+    value = static_cast<T>(std::is_same_v<T, Word> ? random() : random() % 100);
   return values;
 }
 
@@ -34,7 +35,8 @@ class OnEachTarget : public ::testing::TestWithParam<int64_t> {
   ThreadPool threads_{3};
 };
 
-INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget,
+                         ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
                          [](const auto& test) { return hwy::TargetName(test.param); });
 
 template <typename T>
@@ -46,16 +48,24 @@ void CheckMatrices(const MatrixShape& s, ThreadPool* threads) {
     const T *left = &a[row * s.k], *right = &b[row / s.m * s.k * s.n];
     for (int64_t j = 0; j < s.n; ++j) {
       T sum = 0;
-      for (int64_t i = 0; i < s.k; ++i) sum += left[i] * right[s.transposed ? j * s.k + i : i * s.n + j];
+      for (int64_t i = 0; i < s.k; ++i)
+        sum += left[i] * right[s.transposed ? j * s.k + i : i * s.n + j];
       expected[row * s.n + j] = sum;
     }
   }
-  EXPECT_TRUE(got == expected) << s.batch << " of " << s.m << "x" << s.k << "x" << s.n << " " << s.transposed;
+  EXPECT_TRUE(got == expected) << s.batch << " of " << s.m << "x" << s.k << "x" << s.n << " "
+                               << s.transposed;
 }
 
 TEST_P(OnEachTarget, MatrixProducts) {
-  for (MatrixShape shape : {MatrixShape{1, 1, 1, 1}, {1, 1, 301, 17}, {1, 3, 8, 5}, {3, 7, 9, 13}, {1, 131, 515, 67},
-                            {1, 66, 1058, 141}, {1, 128, 512, 80}, {6, 64, 90, 65}}) {
+  for (MatrixShape shape : {MatrixShape{1, 1, 1, 1},
+                            {1, 1, 301, 17},
+                            {1, 3, 8, 5},
+                            {3, 7, 9, 13},
+                            {1, 131, 515, 67},
+                            {1, 66, 1058, 141},
+                            {1, 128, 512, 80},
+                            {6, 64, 90, 65}}) {
     for (const bool transposed : {false, true}) {
       shape.transposed = transposed;
       CheckMatrices<Word>(shape, nullptr);
@@ -67,14 +77,18 @@ TEST_P(OnEachTarget, MatrixProducts) {
 
 Word PlainConvolution(const ConvShape& s, const Word* x, const Word* filters, int64_t position) {
   std::array<int64_t, 3> pixel;
-  for (int axis = 2; axis >= 0; position /= s.output[axis--]) pixel[axis] = position % s.output[axis];
-  const int64_t filter = position % (s.groups * s.filters), image = position / (s.groups * s.filters);
+  for (int axis = 2; axis >= 0; position /= s.output[axis--])
+    pixel[axis] = position % s.output[axis];
+  const int64_t filter = position % (s.groups * s.filters),
+                image = position / (s.groups * s.filters);
   Word sum = 0;
   for (int64_t tap = 0; tap < s.depth(); ++tap) {
     int64_t rest = tap, offset = 0, stride = 1;
     bool inside = true;
     for (int axis = 2; axis >= 0; stride *= s.input[axis], rest /= s.kernel[axis--]) {
-      const int64_t at = pixel[axis] * s.window.stride[axis] + rest % s.kernel[axis] * s.window.dilation[axis] - s.window.pad_before[axis];
+      const int64_t at = pixel[axis] * s.window.stride[axis] +
+                         rest % s.kernel[axis] * s.window.dilation[axis] -
+                         s.window.pad_before[axis];
       inside &= at >= 0 && at < s.input[axis];
       offset += at * stride;
     }
@@ -95,7 +109,8 @@ TEST_P(OnEachTarget, Convolutions) {
       w.pad_before[axis] = up_to(3) - 1, w.pad_after[axis] = up_to(3) - 1;
       const int64_t reach = (s.kernel[axis] - 1) * w.dilation[axis];
       s.input[axis] = reach + up_to(3 + 3 * axis);
-      s.output[axis] = (s.input[axis] + w.pad_before[axis] + w.pad_after[axis] - reach - 1) / w.stride[axis] + 1;
+      s.output[axis] =
+          (s.input[axis] + w.pad_before[axis] + w.pad_after[axis] - reach - 1) / w.stride[axis] + 1;
     }
     const auto x = Random<Word>(s.batch * s.groups * s.channels * s.input_pixels());
     const auto filters = Random<Word>(s.groups * s.filters * s.depth());
@@ -113,7 +128,8 @@ TEST_P(OnEachTarget, BitTransposition) {
   TransposeBits(std::span<Word, kSlice>(planes));
   for (size_t i = 0; i < kSlice; ++i) {
     for (size_t bit = 0; bit < 64; ++bit) {
-      ASSERT_EQ(planes[bit * kPlaneWords + i % kPlaneWords] >> (i / kPlaneWords) & 1, words[i] >> bit & 1);
+      ASSERT_EQ(planes[bit * kPlaneWords + i % kPlaneWords] >> (i / kPlaneWords) & 1,
+                words[i] >> bit & 1);
     }
   }
 }
@@ -124,7 +140,8 @@ TEST(BitPacking, WritesExactlyTheLowBitsInOrder) {
       std::vector<Word> words = Random<Word>(count), back(count);
       std::vector<char> got(PackedBytes(count, bits)), expected(got.size());
       for (size_t i = 0; i < count * bits; ++i) {
-        expected[i / 8] = static_cast<char>(expected[i / 8] | (words[i / bits] >> (i % bits) & 1) << (i % 8));
+        expected[i / 8] =
+            static_cast<char>(expected[i / 8] | (words[i / bits] >> (i % bits) & 1) << (i % 8));
       }
       Pack(words, bits, got.data());
       ASSERT_EQ(got, expected) << bits << " " << count;
@@ -150,7 +167,9 @@ TEST(Prg, IsAesInCounterMode) {
 TEST(ThreadPool, RunsEachTaskOnceForConcurrentCallers) {
   ThreadPool pool(3), callers(4);
   std::vector<std::atomic<int>> runs(8 * 500);
-  callers.ParallelFor(8, [&](size_t caller) { pool.ParallelFor(500, [&](size_t i) { ++runs[caller * 500 + i]; }); });
+  callers.ParallelFor(8, [&](size_t caller) {
+    pool.ParallelFor(500, [&](size_t i) { ++runs[caller * 500 + i]; });
+  });
   for (const std::atomic<int>& count : runs) ASSERT_EQ(count, 1);
 }
 

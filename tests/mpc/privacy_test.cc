@@ -29,13 +29,15 @@ void RunToEnd(mpc::Party& party, mpc::Protocol& protocol, int rounds) {
 template <typename Description, typename... More>
 Job JobOf(Description description, const Shares& x, const More&... more) {
   return [description, &x, &more...](mpc::Party& party) {
-    RunToEnd(party, *description.Start(x[party.id()], more[party.id()]...), description.Cost(kElements).rounds);
+    RunToEnd(party, *description.Start(x[party.id()], more[party.id()]...),
+             description.Cost(kElements).rounds);
   };
 }
 
 // With `others_key` set, the other two parties reuse that key: their pads are then as good as gone.
 std::vector<Column> ViewOf(int viewer, const Job& job, std::optional<mpc::Key> others_key = {}) {
-  const mpc::PairKeys own = {mpc::Key::Random().value(), mpc::Key::Random().value(), mpc::Key::Random().value()};
+  const mpc::PairKeys own = {mpc::Key::Random().value(), mpc::Key::Random().value(),
+                             mpc::Key::Random().value()};
   std::vector<Column> columns;
   for (size_t run = 0; run < kJobs; ++run) {
     Transcript transcript;
@@ -55,7 +57,8 @@ std::vector<Column> ViewOf(int viewer, const Job& job, std::optional<mpc::Key> o
     EXPECT_TRUE(status.ok()) << status;
     const std::string view = transcript[viewer][0] + transcript[viewer][1] + transcript[viewer][2];
     columns.resize(8 * view.size());
-    for (size_t bit = 0; bit < columns.size(); ++bit) columns[bit][run] = view[bit / 8] >> (bit % 8) & 1;
+    for (size_t bit = 0; bit < columns.size(); ++bit)
+      columns[bit][run] = view[bit / 8] >> (bit % 8) & 1;
   }
   return columns;
 }
@@ -97,19 +100,21 @@ INSTANTIATE_TEST_SUITE_P(Privacy, ForTwoSecrets, ::testing::Values(0, -(1 << 22)
 
 TEST_P(ForTwoSecrets, EveryBitThatAnEvaluatorReceivesIsPadded) {
   const std::pair<const char*, Job> jobs[] = {
-      {"rescale", JobOf(mpc::Rescale{8, 16}, sum_)},     {"extend", JobOf(mpc::Extend{24, 30}, x_)},
-      {"is negative", JobOf(mpc::IsNegative{24}, x_)},   {"select", JobOf(mpc::Select{24}, bit_, x_)},
-      {"inject", JobOf(mpc::Inject{9}, bit_)},           {"one-hot", JobOf(mpc::OneHot{5, 4}, x_)},
+      {"rescale", JobOf(mpc::Rescale{8, 16}, sum_)},   {"extend", JobOf(mpc::Extend{24, 30}, x_)},
+      {"is negative", JobOf(mpc::IsNegative{24}, x_)}, {"select", JobOf(mpc::Select{24}, bit_, x_)},
+      {"inject", JobOf(mpc::Inject{9}, bit_)},         {"one-hot", JobOf(mpc::OneHot{5, 4}, x_)},
       {"spline", JobOf(CubicSpline(64, 18), x_)}};
   for (const auto& [name, job] : jobs) {
-    for (const int viewer : {1, 2}) EXPECT_TRUE(LooksUniform(ViewOf(viewer, job))) << name << " at party " << viewer;
+    for (const int viewer : {1, 2})
+      EXPECT_TRUE(LooksUniform(ViewOf(viewer, job))) << name << " at party " << viewer;
     EXPECT_TRUE(ViewOf(mpc::kDealer, job).empty()) << name;
   }
 }
 
 TEST_P(ForTwoSecrets, TheTestFailsWhenThePadsAreRemoved) {
   const Job job = JobOf(mpc::IsNegative{24}, x_);
-  for (const int viewer : {1, 2}) EXPECT_FALSE(LooksUniform(ViewOf(viewer, job, mpc::Key::Random().value())));
+  for (const int viewer : {1, 2})
+    EXPECT_FALSE(LooksUniform(ViewOf(viewer, job, mpc::Key::Random().value())));
 }
 
 TEST_P(ForTwoSecrets, TheTestFailsWhenOnePadIsMissingOrServesTwice) {
@@ -129,12 +134,14 @@ TEST_P(ForTwoSecrets, InputsAndOutputPiecesAreUniformAndNeverRepeat) {
   for (size_t run = 0; run < kJobs; ++run) {
     std::string seen[3] = {mpc::Splitter::Create()->Mask(secret, 24).value()};
     ASSERT_TRUE(RunParties([&](int id, const mpc::PairKeys& keys, mpc::Link& link) {
-      if (id != mpc::kDealer) seen[id] = mpc::Party::Create(id, keys, link)->Release(x_[id], 24);
-      return absl::OkStatus();
-    }).ok());
+                  if (id != mpc::kDealer)
+                    seen[id] = mpc::Party::Create(id, keys, link)->Release(x_[id], 24);
+                  return absl::OkStatus();
+                }).ok());
     for (int i = 0; i < 3; ++i) {
       views[i].resize(24 * kElements);
-      for (size_t bit = 0; bit < views[i].size(); ++bit) views[i][bit][run] = seen[i][bit / 8] >> (bit % 8) & 1;
+      for (size_t bit = 0; bit < views[i].size(); ++bit)
+        views[i][bit][run] = seen[i][bit / 8] >> (bit % 8) & 1;
     }
   }
   for (const std::vector<Column>& view : views) EXPECT_TRUE(LooksUniform(view));
@@ -142,7 +149,8 @@ TEST_P(ForTwoSecrets, InputsAndOutputPiecesAreUniformAndNeverRepeat) {
 
 TEST(Privacy, NoPadRepeatsWithinAJobOrBetweenTwo) {
   // With zero masks and zero values, what is sent is the bare pads.
-  const Shares zeros = {mpc::Share::Zeros(3 * mpc::kSlice), mpc::Share::Zeros(3 * mpc::kSlice), mpc::Share::Zeros(3 * mpc::kSlice)};
+  const Shares zeros = {mpc::Share::Zeros(3 * mpc::kSlice), mpc::Share::Zeros(3 * mpc::kSlice),
+                        mpc::Share::Zeros(3 * mpc::kSlice)};
   for (const int viewer : {1, 2}) {
     std::set<std::string> pads;
     size_t count = 0;

@@ -43,7 +43,8 @@ inline Integers Open(const Shares& x, int bits) {
   for (size_t i = 0; i < x[0].size(); ++i) {
     mpc::Word word = x[0].first[i] + x[1].first[i] + x[2].first[i];
     if (x[0].form == mpc::Form::kMasked) {
-      mismatches += x[1].first[i] != x[2].first[i] || x[0].first[i] != x[1].second[i] || x[0].second[i] != x[2].second[i];
+      mismatches += x[1].first[i] != x[2].first[i] || x[0].first[i] != x[1].second[i] ||
+                    x[0].second[i] != x[2].second[i];
       word = x[1].first[i] - x[0].first[i] - x[0].second[i];
     }
     values.push_back(bits == 1 ? static_cast<int64_t>(word & 1) : mpc::ToSigned(word, bits));

@@ -25,7 +25,9 @@ Integers Mapped(Integers values, F f) {
   return values;
 }
 
-Integers Signs(const Integers& values) { return Mapped(values, [](int64_t v) { return v < 0; }); }
+Integers Signs(const Integers& values) {
+  return Mapped(values, [](int64_t v) { return v < 0; });
+}
 
 TEST(Protocols, CostTheBitsOfTheDesign) {
   constexpr size_t kBytePerBit = 8;
@@ -51,7 +53,8 @@ TEST(IsNegative, IsRightAtEveryWidthAndSize) {
       // Shifted by a varying amount, since only small values test the equality of high digits.
       Integers x = RandomIntegers(size, bits - 1, bits);
       for (size_t i = 4; i < size; ++i) x[i] >>= i % bits;
-      ASSERT_EQ(Open(RunProtocol(mpc::IsNegative{bits}, ShareOf(x, bits)), 1), Signs(x)) << bits << " " << size;
+      ASSERT_EQ(Open(RunProtocol(mpc::IsNegative{bits}, ShareOf(x, bits)), 1), Signs(x))
+          << bits << " " << size;
     }
   }
 }
@@ -92,7 +95,8 @@ TEST(Rescale, IsUnbiasedAndWithinOneAndAHalfUnits) {
     const Integers y = Open(RunProtocol(mpc::Rescale{shift, bits}, sum), bits);
     double total = 0, worst = 0;
     for (size_t i = 0; i < x.size(); ++i) {
-      const double error = std::ldexp(static_cast<double>(y[i] * (int64_t{1} << shift) - x[i]), -shift);
+      const double error =
+          std::ldexp(static_cast<double>(y[i] * (int64_t{1} << shift) - x[i]), -shift);
       total += error;
       worst = std::max(worst, std::abs(error));
     }
@@ -104,7 +108,8 @@ TEST(Rescale, IsUnbiasedAndWithinOneAndAHalfUnits) {
 TEST(Rescale, WithoutAShiftIsExactFromEitherForm) {
   const Integers x = RandomIntegers(3000, 62, 3);
   for (const Form form : {Form::kMasked, Form::kOperand}) {
-    EXPECT_EQ(Open(RunProtocol(mpc::Rescale{0, 64}, Converted(ShareOf(x, 64, form), Form::kSum)), 64), x);
+    EXPECT_EQ(
+        Open(RunProtocol(mpc::Rescale{0, 64}, Converted(ShareOf(x, 64, form), Form::kSum)), 64), x);
   }
 }
 
@@ -138,7 +143,8 @@ TEST(Product, OfTwoOperandsIsExact) {
 
 TEST(OneHot, MarksTheIndex) {
   for (const int64_t slots : {2, 3, 16, 1000, 5000}) {
-    const Integers indices = Mapped(RandomIntegers(21, 20, slots), [=](int64_t v) { return std::abs(v) % slots; });
+    const Integers indices =
+        Mapped(RandomIntegers(21, 20, slots), [=](int64_t v) { return std::abs(v) % slots; });
     const mpc::OneHot protocol{slots, 13};
     Integers expected(indices.size() * slots);
     for (size_t i = 0; i < indices.size(); ++i) expected[i * slots + indices[i]] = 1;
@@ -155,7 +161,8 @@ TEST(Spline, EvaluatesAPieceThatHoldsItsArgument) {
       for (size_t i = 0; i < x.size(); ++i) {
         const double v = std::ldexp(static_cast<double>(x[i]), -piece_bits);
         // A unit from each of four coefficients, and the slope times the fractions' rounding.
-        ASSERT_NEAR(std::ldexp(static_cast<double>(y[i]), -14), v * v * v - 50 * v, 4.1 + (6 * v * v + 500) * 0x1p-14);
+        ASSERT_NEAR(std::ldexp(static_cast<double>(y[i]), -14), v * v * v - 50 * v,
+                    4.1 + (6 * v * v + 500) * 0x1p-14);
       }
     }
   }
