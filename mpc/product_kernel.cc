@@ -14,8 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tercet::mpc::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// A packed block of this depth stays in the L2 cache, and a tile's rows in L1.
+// At this depth a packed block and a band of rows stay in the L2 cache, and one panel in L1.
 constexpr int64_t kBlockDepth = 256;
+constexpr int64_t kBandRows = 32;
 
 template <typename T>
 using Tag = hn::CappedTag<T, 8>;
@@ -63,8 +64,8 @@ struct Accumulator<Word> {
 template <typename T>
 struct Tile {
   static constexpr bool kSplitMultiply = HWY_TARGET == HWY_AVX2 && std::is_same_v<T, Word>;
-  static constexpr int kRows = kSplitMultiply ? 5 : HWY_TARGET <= HWY_AVX3 ? 8 : 4;
-  static constexpr int kVectors = kSplitMultiply ? 1 : 2;
+  static constexpr int kRows = kSplitMultiply ? 2 : HWY_TARGET <= HWY_AVX3 ? 8 : 4;
+  static constexpr int kVectors = 2;
   static constexpr int kLanes = hn::MaxLanes(Tag<T>());
   static constexpr int kColumns = kVectors * kLanes;
   static_assert(kWidestPanel % kColumns == 0);
@@ -117,60 +118,123 @@ HWY_INLINE void MultiplyRows(int64_t rows, const T* left, int64_t stride, const 
   MultiplyTile<T, kRows>(left, stride, panel, pairs, tile);
 }
 
+// The sum of a0 a1 along a row.
 template <typename T>
-HWY_INLINE T PairTerms(const T* values, int64_t stride, int64_t pairs) {
+HWY_INLINE T RowTerm(const T* row, int64_t pairs) {
   T sum = 0;
   if constexpr (kPairsTerms<T>) {
-    for (int64_t i = 0; i < pairs; ++i)
-      sum += values[2 * i * stride] * values[(2 * i + 1) * stride];
+    for (int64_t i = 0; i < pairs; ++i) sum += row[2 * i] * row[2 * i + 1];
   }
   return sum;
 }
 
+// A tile's width of columns, packed so that the kernel reads them in order.
+template <typename T>
+struct Panel {
+  static constexpr int kColumns = Tile<T>::kColumns;
+
+  HWY_INLINE void Pack(const T* right, std::span<const int64_t> depth_offsets,
+                       const int64_t* source) {
+    const Tag<T> d;
+    int64_t from[kColumns];
+    std::copy_n(source, kColumns, from);
+    bool adjacent = true;
+    for (int c = 0; c < kColumns; ++c) adjacent &= from[c] == from[0] + c;
+    T* next = values;
+    for (const int64_t offset : depth_offsets) {
+      if (adjacent) {
+        hwy::CopyBytes<sizeof(T) * kColumns>(right + offset + from[0], next);
+      } else {
+        for (int c = 0; c < kColumns; ++c) next[c] = right[offset + from[c]];
+      }
+      next += kColumns;
+    }
+    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
+      Accumulator<T> sum = {};
+      for (const T* pair = values + c; kPairsTerms<T> && pair + kColumns < next;
+           pair += 2 * kColumns) {
+        sum.Add(hn::Load(d, pair), hn::Load(d, pair + kColumns));
+      }
+      hn::StoreU(sum.Total(), d, terms + c);
+    }
+  }
+
+  T* values;
+  T terms[kColumns];  // The sum of b0 b1 down each column.
+};
+
+// Up to kBandRows rows by one panel, into `band`.
+template <typename T>
+HWY_INLINE void MultiplyBand(const T* left, int64_t stride, int64_t rows, const T* row_terms,
+                             const Panel<T>& panel, int64_t depth, T* band) {
+  constexpr int kRows = Tile<T>::kRows, kColumns = Tile<T>::kColumns;
+  const Tag<T> d;
+  for (int64_t row = 0; row < rows; row += kRows) {
+    MultiplyRows(rows - row, left + row * stride, stride, panel.values, depth / 2,
+                 band + row * kColumns);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
+      auto sum = hn::Load(d, band + row * kColumns + c);
+      sum = hn::Sub(sum, hn::Add(hn::Set(d, row_terms[row]), hn::LoadU(d, panel.terms + c)));
+      if (depth % 2 != 0) {
+        Accumulator<T> last = {};
+        last.Add(hn::Set(d, left[row * stride + depth - 1]),
+                 hn::Load(d, panel.values + (depth - 1) * kColumns + c));
+        sum = hn::Add(sum, last.Total());
+      }
+      hn::Store(sum, d, band + row * kColumns + c);
+    }
+  }
+}
+
+template <typename T>
+HWY_INLINE void StoreBand(const T* __restrict band, int64_t rows, int64_t columns,
+                          const int64_t* target, bool adds, T* __restrict out, int64_t row_stride) {
+  constexpr int kColumns = Tile<T>::kColumns;
+  if (columns == kColumns && target[kColumns - 1] == target[0] + kColumns - 1) {
+    for (int64_t row = 0; row < rows; ++row) {
+      T* run = out + row * row_stride + target[0];
+      for (int c = 0; c < kColumns; ++c) run[c] = band[row * kColumns + c] + (adds ? run[c] : 0);
+    }
+    return;
+  }
+  for (int64_t c = 0; c < columns; ++c) {
+    T* element = out + target[c];
+    for (int64_t row = 0; row < rows; ++row, element += row_stride) {
+      *element = band[row * kColumns + c] + (adds ? *element : 0);
+    }
+  }
+}
+
 template <typename T>
 HWY_INLINE void MultiplyBlockOf(const GatheredProduct<T>& product, const Block& block) {
-  constexpr int kRows = Tile<T>::kRows, kColumns = Tile<T>::kColumns;
-  const int64_t depth = std::ssize(product.depth_offsets);
-  const int64_t panels = (block.columns + kColumns - 1) / kColumns;
+  constexpr int kColumns = Tile<T>::kColumns;
+  const int64_t stride = std::ssize(product.depth_offsets);
+  const int64_t count = (block.columns + kColumns - 1) / kColumns;
   int64_t source[kBlockColumns] = {}, target[kBlockColumns];
   product.locate(block.first_column, block.columns, source, target);
-  Words storage(panels * kColumns * std::min(depth, kBlockDepth));
-  T* const packed = reinterpret_cast<T*>(storage.data());
-  T column_terms[kBlockColumns];
+  Words storage(count * kColumns * std::min(stride, kBlockDepth));
+  Panel<T> panels[kBlockColumns / kColumns];
 
-  for (int64_t start = 0; start < depth; start += kBlockDepth) {
-    const int64_t size = std::min(kBlockDepth, depth - start), pairs = size / 2;
-    for (int64_t p = 0; p < panels; ++p) {
-      T* panel = packed + p * size * kColumns;
-      int64_t from[kColumns];
-      std::copy_n(source + p * kColumns, kColumns, from);
-      for (int64_t i = 0; i < size; ++i) {
-        const T* row = product.right + product.depth_offsets[start + i];
-        for (int c = 0; c < kColumns; ++c) panel[i * kColumns + c] = row[from[c]];
-      }
-      for (int c = 0; c < kColumns; ++c) {
-        column_terms[p * kColumns + c] = PairTerms(panel + c, kColumns, pairs);
-      }
+  for (int64_t start = 0; start < stride; start += kBlockDepth) {
+    const int64_t depth = std::min(kBlockDepth, stride - start);
+    for (int64_t p = 0; p < count; ++p) {
+      panels[p].values = reinterpret_cast<T*>(storage.data()) + p * depth * kColumns;
+      panels[p].Pack(product.right, product.depth_offsets.subspan(start, depth),
+                     source + p * kColumns);
     }
-    for (int64_t row = block.first_row; row < block.first_row + block.rows; row += kRows) {
-      const int64_t rows = std::min<int64_t>(kRows, block.first_row + block.rows - row);
-      const T* left = product.left + row * depth + start;
-      T row_terms[kRows];
-      for (int r = 0; r < rows; ++r) row_terms[r] = PairTerms(left + r * depth, 1, pairs);
-      for (int64_t p = 0; p < panels; ++p) {
-        const T* panel = packed + p * size * kColumns;
-        HWY_ALIGN T tile[kRows * kColumns];
-        MultiplyRows(rows, left, depth, panel, pairs, tile);
-        const int64_t columns = std::min<int64_t>(kColumns, block.columns - p * kColumns);
-        for (int r = 0; r < rows; ++r) {
-          T* out = product.out + (row + r) * product.out_row_stride;
-          for (int c = 0; c < columns; ++c) {
-            T sum = tile[r * kColumns + c] - row_terms[r] - column_terms[p * kColumns + c];
-            if (size % 2 != 0) sum += left[r * depth + size - 1] * panel[(size - 1) * kColumns + c];
-            T& element = out[target[p * kColumns + c]];
-            element = start == 0 ? sum : element + sum;
-          }
-        }
+    for (int64_t row = block.first_row, end = row + block.rows; row < end; row += kBandRows) {
+      const int64_t rows = std::min(kBandRows, end - row);
+      const T* left = product.left + row * stride + start;
+      T row_terms[kBandRows];
+      for (int64_t r = 0; r < rows; ++r) row_terms[r] = RowTerm(left + r * stride, depth / 2);
+      for (int64_t p = 0; p < count; ++p) {
+        HWY_ALIGN T band[kBandRows * kColumns];
+        MultiplyBand(left, stride, rows, row_terms, panels[p], depth, band);
+        StoreBand(band, rows, std::min<int64_t>(kColumns, block.columns - p * kColumns),
+                  target + p * kColumns, start > 0, product.out + row * product.out_row_stride,
+                  product.out_row_stride);
       }
     }
   }

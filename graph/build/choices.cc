@@ -113,13 +113,14 @@ Value Builder::Extreme(const Value& a, const Value& b, bool largest) {
       return Broadcast(Cast(a, ChoiceType(a, b)), shape.value_or(a.shape()));
     }
   }
-  // On a tie the first is chosen, which is where a gradient goes.
-  return Select(largest ? Below(a, b) : Below(b, a), b, a);
+  // A gradient goes to the first of a tie, so there rounding should not decide.
+  const bool explained = a.tape_entry_ >= 0 || b.tape_entry_ >= 0;
+  return Select(largest ? Compare(a, b, explained) : Compare(b, a, explained), b, a);
 }
 
 Value Builder::Relu(const Value& x) {
   const Value zero = Scalar(0, x.type());
-  if (x.is_public()) return Select(Below(zero, x), x, zero);
+  if (x.is_public() || x.tape_entry_ >= 0) return Select(Less(zero, x), x, zero);
   return Select(Not(Below(x, zero)), x, zero);
 }
 

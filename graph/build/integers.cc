@@ -50,6 +50,10 @@ Value Builder::OneHot(const Value& index, int64_t size) {
 }
 
 Value Builder::Floor(const Value& x) {
+  if (x.tape_entry_ >= 0) {
+    return Derive(Floor(Untracked(x)), x,
+                  [this](const Value&, int) { return Fail("rounding has no gradient"); });
+  }
   if (x.is_public()) return Map(x, x.type(), [](double value) { return std::floor(value); });
   if (!AdmitNumbers(x)) return Placeholder(x.shape(), x.type());
   Value exact = Cast(Widened(Untracked(x), 2), DataType::kFloat64);

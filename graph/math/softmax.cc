@@ -31,7 +31,8 @@ Exponentials OfSecret(Builder& b, const Value& masked, int axis) {
       mask == nullptr ? whole : b.Select(mask->where, b.Scalar(-std::floor(b.Bound(whole))), whole),
       axis);
 
-  const ScopedFormat format(b, {0, b.Bound(whole)});
+  // A wide format gives up its last few whole numbers, rather than grow by a bit.
+  const ScopedFormat format(b, {0, b.Bound(whole) + (b.Bound(whole) < 0x1p14 ? cutoff + 1 : 0)});
   Value counts = b.Below(b.Sub(top, b.Scalar(cutoff + 1)), whole);
   if (mask != nullptr) counts = b.And(counts, b.Not(mask->where));
   b.set_format({x.secret()->scale, cutoff + 2});  // Holds for the terms that count.
