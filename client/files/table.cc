@@ -45,9 +45,9 @@ absl::StatusOr<std::optional<CsvRow>> Table::NextDataRow() {
     if (!row->cells[column].empty()) continue;
     return absl::InvalidArgumentError(absl::StrCat(
         Place(*row, column), " is empty",
-        column < size
-            ? ""
-            : absl::StrCat(": the row ends after ", size, " of ", layout_.width, " columns"),
+        column < size ? ""
+                      : absl::StrCat(": the row ends with ", QuoteCell(row->cells[size - 1]),
+                                     " after ", size, " of ", layout_.width, " columns"),
         "; fill it in or remove the row"));
   }
   return row;

@@ -150,6 +150,12 @@ void TakeAllColumns(TableLayout& layout) {
         absl::StrCat("took column ", ++first, ", which has no name, for an index"));
   }
   for (size_t column = first; column < layout.width; ++column) layout.columns.push_back(column);
+  // A model does not know its columns' names, so only the user can tell if their order is wrong.
+  if (layout.names.size() > first + 1) {
+    layout.notes.push_back(
+        absl::StrCat("took the columns in the file's order, ", QuoteCell(layout.names[first]),
+                     " to ", QuoteCell(layout.names.back()), "; --columns orders them by name"));
+  }
 }
 
 }  // namespace

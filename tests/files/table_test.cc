@@ -66,7 +66,7 @@ TEST(Table, RefusalsNameThePlaceAndTheCause) {
            {"", "empty"},
            {"a,b,c\n", "no rows"},
            {"a,b,c\r\n\r\n1,,3\r\n", "row 3, column 2 ('b') is empty"},
-           {"1,2,3\n4,5\n6,7,8\n", "row 2, column 3 is empty: the row ends after 2 of 3"},
+           {"1,2,3\n4,5\n6,7,8\n", "row 2, column 3 is empty: the row ends with '5' after 2 of 3"},
            {"1,2,3\n4,5,6,7\n6,7,8\n", "row 2 has a cell in column 4"},
            {",2,3\n4,5,6\n7,8,9\n", "row 1, column 1 is empty"},
            {",,3\n4,5,6\n7,8,9\n", "row 1, column 1 is empty"},
@@ -112,7 +112,8 @@ TEST(Table, ColumnsArePickedByName) {
 TEST(Table, SaysWhatItLeavesOut) {
   EXPECT_THAT(ReadTable("Sales\n,0,1,2\n0,1,2,3\n,,,\n1,4,5,6\n")->notes,
               ElementsAre(HasSubstr("'Sales', for a title"), HasSubstr("row 2 for column names"),
-                          HasSubstr("column 1, which has no name"), HasSubstr("1 blank row")));
+                          HasSubstr("column 1, which has no name"),
+                          HasSubstr("the file's order, '0' to '2'"), HasSubstr("1 blank row")));
 }
 
 TEST(Table, ALongFileIsCheckedToItsEnd) {
