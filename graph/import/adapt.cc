@@ -6,15 +6,10 @@
 namespace tercet::graph {
 namespace {
 
-int64_t DeclaredWidth(const Draft& draft, const std::string& tensor) {
-  const auto found = draft.declared.find(tensor);
-  if (found == draft.declared.end() || !found->second.axes || found->second.axes->empty()) return 0;
-  return std::max<int64_t>(found->second.axes->back().size, 0);
-}
-
 absl::Status Adapt(Draft& draft, Node& node, const Operator& op) {
   while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
-  Rewrite rewrite(node, DeclaredWidth(draft, node.input(0)));
+  const Shape shape = draft.KnownShape(node.input(0));
+  Rewrite rewrite(node, shape.empty() ? 0 : std::max<int64_t>(shape.back(), 0));
   rewrite.Take("consumed_inputs");  // A hint on memory from before opset 6.
   if (op.prepare != nullptr) op.prepare(rewrite);
   for (int i = 0; i < op.inputs.size(); ++i) {

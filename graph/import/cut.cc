@@ -91,8 +91,6 @@ absl::Status CutGraph(Draft& draft, std::span<const std::string> from,
   const auto starts = KnownTensors(draft, "--from", from);
   const auto ends = KnownTensors(draft, "--to", to);
   if (!starts.ok() || !ends.ok()) return starts.ok() ? ends.status() : starts.status();
-  for (const DraftInput& input : draft.inputs) draft.declared[input.name] = input.type;
-  for (const DraftOutput& output : draft.outputs) draft.declared[output.name] = output.type;
 
   if (!to.empty()) draft.outputs.clear();
   for (const std::string& name : *ends) draft.outputs.push_back({name, draft.declared[name], name});

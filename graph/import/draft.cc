@@ -13,6 +13,15 @@ std::optional<double> Draft::Scalar(const std::string& name) const {
   return IsFloat(tensor->type()) ? std::optional(tensor->values()[0]) : std::nullopt;
 }
 
+Shape Draft::KnownShape(const std::string& name) const {
+  if (const Tensor* constant = Constant(name)) return constant->shape();
+  Shape shape;
+  const auto found = declared.find(name);
+  if (found == declared.end() || !found->second.axes) return shape;
+  for (const DeclaredAxis& axis : *found->second.axes) shape.push_back(axis.size);
+  return shape;
+}
+
 std::string Draft::FreshName(const std::string& hint) {
   std::string name = hint;
   for (size_t n = names.size(); name.empty() || !names.insert(name).second; ++n) {

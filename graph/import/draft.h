@@ -50,7 +50,7 @@ struct Draft {
   ByName<Tensor> constants;
   // Constants that could not be read, which matters only if they are needed.
   ByName<absl::Status> unreadable;
-  // What the file says of inner tensors.
+  // What the file says of its tensors.
   ByName<DeclaredType> declared;
   // The constants that parties may see. All others become weights.
   NameSet public_constants;
@@ -63,6 +63,9 @@ struct Draft {
   const Tensor* Constant(const std::string& name) const;
   // The value of a float constant with one element and at most one axis.
   std::optional<double> Scalar(const std::string& name) const;
+
+  // A constant's shape, or what the file declares. Negative where an axis is not fixed.
+  Shape KnownShape(const std::string& name) const;
 
   std::string FreshName(const std::string& hint);
   std::string AddConstant(const std::string& hint, Tensor tensor);

@@ -129,7 +129,7 @@ absl::Status WriteGraph(Draft& draft, Model& model) {
 absl::StatusOr<Model> ImportModel(const std::filesystem::path& onnx_file,
                                   const ModelOptions& options) {
   const Encoding activations = {options.scale, options.width};
-  RETURN_IF_ERROR(CheckEncoding(activations));
+  RETURN_IF_ERROR(CheckActivationFormat(activations));
   ASSIGN_OR_RETURN(Draft draft, ReadOnnx(onnx_file));
   RETURN_IF_ERROR(Simplify(draft, options));
   ASSIGN_OR_RETURN(const proto::Explanation explanation, ShapeInterface(draft, options));

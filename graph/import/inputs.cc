@@ -55,25 +55,13 @@ class IndexRanges {
 
   std::optional<Range> TableRange(const Node& node) const {
     if (!IsOneOf(node.op, {"Gather", "GatherElements", "ArrayFeatureExtractor"})) return {};
-    const Shape shape = KnownShape(node.input(0));
+    const Shape shape = draft_.KnownShape(node.input(0));
     const int64_t rank = std::ssize(shape);
     const bool from_end = node.op != "ArrayFeatureExtractor";
     const int64_t axis = node.Int("axis", from_end ? 0 : -1);
     if (axis < -rank || axis >= rank) return {};
     const auto size = static_cast<double>(shape[axis < 0 ? axis + rank : axis]);
     return size > 0 ? std::optional(Range{from_end ? -size : 0, size - 1}) : std::nullopt;
-  }
-
-  // Negative where an axis is not fixed.
-  Shape KnownShape(const std::string& tensor) const {
-    if (const Tensor* constant = draft_.Constant(tensor)) return constant->shape();
-    Shape shape;
-    const auto declared = draft_.declared.find(tensor);
-    if (wiring_.Writer(tensor) || declared == draft_.declared.end() || !declared->second.axes) {
-      return shape;
-    }
-    for (const DeclaredAxis& axis : *declared->second.axes) shape.push_back(axis.size);
-    return shape;
   }
 
   const Draft& draft_;

@@ -40,15 +40,23 @@ DeclaredType ReadType(const onnx::TypeProto& type) {
   return declared;
 }
 
-// The main graph, one call of a function, or one branch of an If.
+using Attributes = ByName<const onnx::AttributeProto*>;
+
+// Entry i of a list that defaults to zeros.
+int64_t EntryOf(const Attributes& attributes, const std::string& name, int i) {
+  const auto found = attributes.find(name);
+  return found != attributes.end() && i < found->second->ints_size() ? found->second->ints(i) : 0;
+}
+
+// The main graph, one call of a function, one branch of an If, or one step of a Scan.
 struct Scope {
   const Opsets* opsets;
   int depth = 0;
   std::string prefix;
   ByName<std::string> names;
-  ByName<const onnx::AttributeProto*> arguments;
+  Attributes arguments;
+  Scope* outer = nullptr;  // Whose tensors it sees.
   // For a branch.
-  Scope* outer = nullptr;
   std::string condition;
   bool taken_if = false;
 };
@@ -80,8 +88,8 @@ class Reader {
       RETURN_IF_ERROR(Define(scope, input.name()));
       draft_.inputs.push_back({input.name(), ReadType(input.type())});
     }
-    for (const auto& value : graph.value_info()) {
-      draft_.declared[value.name()] = ReadType(value.type());
+    for (const auto* values : {&graph.value_info(), &graph.output(), &graph.input()}) {
+      for (const auto& value : *values) draft_.declared[value.name()] = ReadType(value.type());
     }
     for (const onnx::ValueInfoProto& output : graph.output()) {
       draft_.outputs.push_back({output.name(), ReadType(output.type()), output.name()});
@@ -110,7 +118,7 @@ class Reader {
   }
 
   std::string Gate(const Scope& branch, const std::string& tensor) {
-    if (tensor.empty()) return tensor;
+    if (tensor.empty() || branch.condition.empty()) return tensor;
     const std::string gated = draft_.FreshName(branch.prefix + "gate");
     draft_.nodes.push_back({gated, "tercet.Branch", 1, {tensor, branch.condition}, {gated}});
     draft_.nodes.back().attributes["taken_if"].ints = {branch.taken_if};
@@ -133,7 +141,7 @@ class Reader {
       for (const std::string& output : node.output()) RETURN_IF_ERROR(Define(scope, output));
     }
     for (const onnx::NodeProto& node : nodes) {
-      if (++nodes_read_ > kMaxNodes) return Refuse("the model has over ", kMaxNodes, " nodes");
+      RETURN_IF_ERROR(Count(1));
       RETURN_IF_ERROR(ReadNode(node, scope));
     }
     return absl::OkStatus();
@@ -150,7 +158,7 @@ class Reader {
     for (const std::string& name : message.output()) node.outputs.push_back(Resolve(scope, name));
     node.name = message.name().empty() ? node.output(0) : scope.prefix + message.name();
 
-    ByName<const onnx::AttributeProto*> attributes;
+    Attributes attributes;
     for (const onnx::AttributeProto& attribute : message.attribute()) {
       if (attribute.ref_attr_name().empty()) {
         attributes[attribute.name()] = &attribute;
@@ -163,6 +171,11 @@ class Reader {
     }
     if (standard && node.opset == 0) return Refuse(node.Label(), ": the model names no opset");
     if (node.op == "If") return InlineIf(node, attributes, scope);
+    if (node.op == "Scan" && node.opset >= 9 && attributes.contains("body")) {
+      if (const int64_t steps = ScanLength(node, attributes); steps > 0) {
+        return Unroll(node, attributes, steps, scope);
+      }
+    }
     if (node.op == "Constant" && attributes.size() == 1) {
       AddConstant(node.output(0), ReadConstant(*attributes.begin()->second));
       return absl::OkStatus();
@@ -202,8 +215,8 @@ class Reader {
                           is_list ? Shape{std::ssize(value.floats)} : Shape{}, value.floats);
   }
 
-  absl::Status Inline(const Node& call, const onnx::FunctionProto& function,
-                      ByName<const onnx::AttributeProto*> arguments, const Scope& caller) {
+  absl::Status Inline(const Node& call, const onnx::FunctionProto& function, Attributes arguments,
+                      const Scope& caller) {
     Scope scope{&function.opset_import(), caller.depth + 1, call.name + "/"};
     scope.arguments = std::move(arguments);
     for (int i = 0; i < function.unknown_fields().field_count(); ++i) {
@@ -224,8 +237,15 @@ class Reader {
     return absl::OkStatus();
   }
 
-  absl::Status InlineIf(const Node& node, const ByName<const onnx::AttributeProto*>& attributes,
-                        Scope& outer) {
+  absl::Status ReadSubgraph(const onnx::GraphProto& graph, Scope& scope) {
+    for (const onnx::TensorProto& tensor : graph.initializer()) {
+      RETURN_IF_ERROR(Define(scope, tensor.name()));
+      AddConstant(Resolve(scope, tensor.name()), ReadOnnxTensor(tensor, folder_));
+    }
+    return ReadNodes(graph.node(), scope);
+  }
+
+  absl::Status InlineIf(const Node& node, const Attributes& attributes, Scope& outer) {
     std::vector<std::vector<std::string>> results(node.outputs.size());
     for (const bool taken_if : {true, false}) {
       const std::string name = taken_if ? "then_branch" : "else_branch";
@@ -241,11 +261,7 @@ class Reader {
                   &outer,
                   node.input(0),
                   taken_if};
-      for (const onnx::TensorProto& tensor : graph.initializer()) {
-        RETURN_IF_ERROR(Define(scope, tensor.name()));
-        AddConstant(Resolve(scope, tensor.name()), ReadOnnxTensor(tensor, folder_));
-      }
-      RETURN_IF_ERROR(ReadNodes(graph.node(), scope));
+      RETURN_IF_ERROR(ReadSubgraph(graph, scope));
       for (int i = 0; i < results.size(); ++i) {
         results[i].push_back(Gate(scope, Resolve(scope, graph.output(i).name())));
       }
@@ -254,6 +270,71 @@ class Reader {
       draft_.nodes.push_back({node.name, "tercet.Merge", 1, results[i], {node.outputs[i]}});
     }
     return absl::OkStatus();
+  }
+
+  // The number of its inputs that a Scan slices; the others are its state.
+  static int ScannedInputs(const Node& node, const Attributes& attributes) {
+    const auto count = attributes.find("num_scan_inputs");
+    if (count == attributes.end()) return 0;
+    return static_cast<int>(std::clamp<int64_t>(count->second->i(), 0, std::ssize(node.inputs)));
+  }
+
+  // Not positive unless the Scan runs over a constant, or over a fixed axis of an input.
+  int64_t ScanLength(const Node& node, const Attributes& attributes) const {
+    const Shape shape =
+        draft_.KnownShape(node.input(node.inputs.size() - ScannedInputs(node, attributes)));
+    const int64_t axis = EntryOf(attributes, "scan_input_axes", 0);
+    return axis >= 0 && axis < std::ssize(shape) ? shape[axis] : 0;
+  }
+
+  absl::Status Unroll(const Node& node, const Attributes& attributes, int64_t steps, Scope& outer) {
+    const onnx::GraphProto& body = attributes.at("body")->g();
+    const int states = static_cast<int>(node.inputs.size()) - ScannedInputs(node, attributes);
+    if (body.input_size() != node.inputs.size() || body.output_size() != node.outputs.size() ||
+        body.output_size() < states || steps > kAnyNumber) {
+      return Refuse(node.Label(), ": its body does not fit it, or it has over ", kAnyNumber,
+                    " steps");
+    }
+    std::vector<std::vector<std::string>> results(node.outputs.size());
+    for (int64_t step = 0; step < steps; ++step) {
+      RETURN_IF_ERROR(Count(body.input_size() + body.output_size() + body.initializer_size()));
+      Scope scope{outer.opsets, outer.depth + 1, absl::StrCat(node.name, "/", step, "/"),
+                  {},           outer.arguments, &outer};
+      for (int i = 0; i < body.input_size(); ++i) {
+        std::string& name = scope.names[body.input(i).name()];
+        if (i < states) {
+          name = step == 0 ? node.inputs[i] : results[i].back();
+          continue;
+        }
+        const bool backward = EntryOf(attributes, "scan_input_directions", i - states) != 0;
+        const Tensor index = MakeTensor(DataType::kInt64, {}, {backward ? -1.0 - step : step});
+        name = draft_.FreshName(scope.prefix + body.input(i).name());
+        draft_.nodes.push_back(
+            {name, "Gather", 13, {node.inputs[i], draft_.AddConstant(name, index)}, {name}});
+        draft_.nodes.back().attributes["axis"].ints = {
+            EntryOf(attributes, "scan_input_axes", i - states)};
+      }
+      RETURN_IF_ERROR(ReadSubgraph(body, scope));
+      for (int i = 0; i < results.size(); ++i) {
+        results[i].push_back(Resolve(scope, body.output(i).name()));
+      }
+    }
+    for (int i = 0; i < results.size(); ++i) {
+      Node& last = draft_.nodes.emplace_back(
+          Node{node.name, "Identity", 1, {results[i].back()}, {node.outputs[i]}});
+      if (i < states) continue;
+      if (EntryOf(attributes, "scan_output_directions", i - states))
+        std::ranges::reverse(results[i]);
+      Become(last, "tercet.Stack", results[i]);
+      last.attributes["axis"].ints = {EntryOf(attributes, "scan_output_axes", i - states)};
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Count(int64_t nodes) {
+    nodes_read_ += nodes;
+    if (nodes_read_ <= kMaxNodes) return absl::OkStatus();
+    return Refuse("the model has over ", kMaxNodes, " nodes");
   }
 
   onnx::ModelProto& model_;

@@ -10,7 +10,8 @@ class TensorProto;
 
 namespace tercet::graph {
 
-// External data is read only from regular files under `folder`. bfloat16 comes back as float32.
+// External data is read only from regular files under `folder`, so never if that is empty.
+// bfloat16 comes back as float32.
 absl::StatusOr<Tensor> ReadOnnxTensor(const onnx::TensorProto& message,
                                       const std::filesystem::path& folder);
 

@@ -37,6 +37,14 @@ Value Power(Builder& b, Call& op) {
   return b.Cast(Pow(b, base, exponent), base.type());
 }
 
+// The remainder of integers, with the divisor's sign.
+Value FloorMod(Builder& b, const Value& x, const Value& divisor) {
+  const Value zero = Like(b, x, 0);
+  const Value rest = b.Sub(x, b.Mul(Divide(b, x, divisor), divisor));
+  const Value opposite = b.Less(b.Select(b.Less(divisor, zero), b.Neg(rest), rest), zero);
+  return b.Add(rest, b.Select(opposite, divisor, zero));
+}
+
 Value Mod(Builder& b, Call& op) {
   const Value& x = op.In(0);
   const Value& y = op.In(1);

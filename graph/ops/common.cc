@@ -155,19 +155,19 @@ Value NumpyMatMul(Builder& b, const Value& x, const Value& y) {
                                    y.rank() == 1 ? rank : rank - 1));
 }
 
+Value LowBits(Builder& b, const Value& x, int bits) {
+  const Value whole = b.Cast(x, DataType::kInt64);
+  const Value high = b.Floor(Times(b, b.Cast(whole, DataType::kFloat64), std::exp2(-bits)));
+  const Value low = b.Sub(whole, Times(b, b.Cast(high, DataType::kInt64), std::exp2(bits)));
+  return b.Promise(low, std::exp2(bits));
+}
+
 Value RoundToInteger(Builder& b, const Value& x) {
   const Value raised = Plus(b, x, 0.5);
   const Value floor = b.Floor(raised);
   const Value whole = b.Cast(floor, DataType::kInt64);
-  const Value odd = b.Abs(b.Sub(whole, Times(b, Divide(b, whole, Like(b, whole, 2)), 2)));
+  const Value odd = LowBits(b, whole, 1);
   return b.Select(b.Less(floor, raised), whole, b.Sub(whole, odd));
-}
-
-Value FloorMod(Builder& b, const Value& x, const Value& divisor) {
-  const Value zero = Like(b, x, 0);
-  const Value rest = b.Sub(x, b.Mul(Divide(b, x, divisor), divisor));
-  const Value opposite = b.Less(b.Select(b.Less(divisor, zero), b.Neg(rest), rest), zero);
-  return b.Add(rest, b.Select(opposite, divisor, zero));
 }
 
 Value CastWrapping(Builder& b, const Value& x, DataType type) {
@@ -178,9 +178,8 @@ Value CastWrapping(Builder& b, const Value& x, DataType type) {
       (given.min >= range.min && given.max <= range.max)) {
     return b.Cast(x, type);
   }
-  const Value whole = b.Cast(x, DataType::kInt64);
-  const Value wrapped = FloorMod(b, Plus(b, whole, -range.min), Like(b, whole, span));
-  return b.Cast(Plus(b, b.Promise(wrapped, span), range.min), type);
+  const Value raised = Plus(b, b.Cast(x, DataType::kInt64), -range.min);
+  return b.Cast(Plus(b, LowBits(b, raised, std::ilogb(span)), range.min), type);
 }
 
 Value Length(Builder& b, const Value& x, int axis) {

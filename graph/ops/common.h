@@ -88,8 +88,8 @@ Value NumpyMatMul(Builder& b, const Value& x, const Value& y);
 
 // The nearest int64, and the even one of two.
 Value RoundToInteger(Builder& b, const Value& x);
-// The remainder of integers, with the divisor's sign.
-Value FloorMod(Builder& b, const Value& x, const Value& divisor);
+// An integer modulo 2^bits, as int64.
+Value LowBits(Builder& b, const Value& x, int bits);
 // Casts an integer, wrapping around as 8- and 16-bit types do.
 Value CastWrapping(Builder& b, const Value& x, DataType type);
 // The Euclidean length along the axis, which stays, with no overflow in the squares.

@@ -15,6 +15,7 @@ OperatorFamily LayoutOperators();
 OperatorFamily GatherOperators();
 OperatorFamily ScatterOperators();
 OperatorFamily ResizeOperators();
+OperatorFamily SamplingOperators();
 OperatorFamily ReductionOperators();
 OperatorFamily NormalizationOperators();
 OperatorFamily ProductOperators();
@@ -22,6 +23,7 @@ OperatorFamily ConvolutionOperators();
 OperatorFamily PoolingOperators();
 OperatorFamily RecurrentOperators();
 OperatorFamily AttentionOperators();
+OperatorFamily SignalOperators();
 OperatorFamily LossOperators();
 OperatorFamily QuantizationOperators();
 OperatorFamily FeatureOperators();
@@ -32,10 +34,11 @@ inline std::vector<OperatorFamily> AllFamilies() {
   return {ArithmeticOperators(),  TrigonometricOperators(), ActivationOperators(),
           LogicOperators(),       ShapeOperators(),         LayoutOperators(),
           GatherOperators(),      ScatterOperators(),       ResizeOperators(),
-          ReductionOperators(),   NormalizationOperators(), ProductOperators(),
-          ConvolutionOperators(), PoolingOperators(),       RecurrentOperators(),
-          AttentionOperators(),   LossOperators(),          QuantizationOperators(),
-          FeatureOperators(),     LinearModelOperators(),   TreeOperators()};
+          SamplingOperators(),    ReductionOperators(),     NormalizationOperators(),
+          ProductOperators(),     ConvolutionOperators(),   PoolingOperators(),
+          RecurrentOperators(),   AttentionOperators(),     SignalOperators(),
+          LossOperators(),        QuantizationOperators(),  FeatureOperators(),
+          LinearModelOperators(), TreeOperators()};
 }
 
 }  // namespace tercet::graph

@@ -20,6 +20,13 @@ Value Concat(Builder& b, Call& op) {
   return b.Concat(parts, op.Axis(op.Int("axis"), parts[0].rank()));
 }
 
+Value Stack(Builder& b, Call& op) {
+  std::vector<Value> parts = op.AllInputs();
+  const int axis = op.Axis(op.Int("axis"), parts[0].rank() + 1);
+  for (Value& part : parts) part = b.Reshape(part, Splice(part.shape(), axis, axis, {1}));
+  return b.Concat(parts, axis);
+}
+
 Value Split(Builder& b, Call& op) {
   const Value& x = op.In(0);
   const int axis = op.Axis(op.Int("axis", 0), x.rank());
@@ -201,7 +208,12 @@ OperatorFamily LayoutOperators() {
            {"Split", Split, {kData, {kSteers, "split"}}, "axis num_outputs", "", kAnyNumber},
            {"Tile", Tile, {kData, kSteers}},
            {"Transpose", Transpose, {kData}, "perm"},
-           {"Trilu", Trilu, {kData, kSteers}, "upper"}}};
+           {"Trilu", Trilu, {kData, kSteers}, "upper"},
+           {.name = "tercet.Stack",
+            .lower = Stack,
+            .attributes = "axis",
+            .notes = "An output of Scan.",
+            .variadic = true}}};
 }
 
 }  // namespace tercet::graph

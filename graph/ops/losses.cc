@@ -11,8 +11,8 @@ Value Loss(Builder& b, Call& op, const Value& scores) {
   const Value ignored = op.Has("ignore_index")
                             ? b.Equal(targets, Like(b, targets, op.Int("ignore_index")))
                             : b.Filled(targets.shape(), 0, DataType::kBool);
-  const Value chosen =
-      b.Reshape(b.OneHot(b.Select(ignored, zero, targets), classes), {targets.size(), classes});
+  const Value index = WrapIndex(b, b.Select(ignored, zero, targets), classes);
+  const Value chosen = b.Reshape(b.OneHot(index, classes), {targets.size(), classes});
   const Value counted = b.Select(ignored, zero, chosen);
   const Value weights = op.Has(2) ? b.Mul(op.In(2), counted) : counted;
   const Value rows = b.Reshape(MoveAxis(b, scores, 1, scores.rank() - 1), chosen.shape());

@@ -28,7 +28,7 @@ Value QuantizeLinear(Builder& b, Call& op) {
   // The quotient is approximate. The exact remainder settles the steps on either side of it.
   const Value below = b.Cast(b.Floor(Divide(b, x, scale)), DataType::kInt64);
   const Value twice_rest = Times(b, b.Sub(x, b.Mul(scale, below)), 2);
-  const Value odd = b.Cast(FloorMod(b, below, Like(b, below, 2)), DataType::kBool);
+  const Value odd = b.Cast(LowBits(b, below, 1), DataType::kBool);
   const Value past_half = b.Less(scale, twice_rest);
   Value steps = b.Add(below, b.Or(past_half, b.And(b.Not(b.Less(twice_rest, scale)), odd)));
   if (op.Has(2)) steps = b.Add(steps, Parameter(b, op, 2, axis, x.rank()));

@@ -1,0 +1,32 @@
+// When a private result counts as right.
+#pragma once
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "graph/shape.h"
+#include "graph/tensor.h"
+
+namespace tercet::graph {
+
+// Empty if the types and shapes are equal, and floats lie within 0.2% of the largest expected
+// magnitude (or 1e-4, if that is more). All else must be exact.
+inline std::string Mismatch(const Tensor& got, const Tensor& expected) {
+  const auto describe = [](const Tensor& t) {
+    return std::string(TypeName(t.type())) + ShapeText(t.shape());
+  };
+  if (describe(got) != describe(expected)) {
+    return absl::StrCat("got ", describe(got), ", expected ", describe(expected));
+  }
+  double allowed = 1e-4;
+  for (double value : expected.values()) allowed = std::max(allowed, 2e-3 * std::abs(value));
+  if (!IsFloat(expected.type())) allowed = 0;
+  for (int64_t i = 0; i < got.size(); ++i) {
+    if (std::abs(got.values()[i] - expected.values()[i]) <= allowed) continue;
+    return absl::StrCat("element ", i, " is ", got.values()[i], ", expected ",
+                        expected.values()[i]);
+  }
+  return "";
+}
+
+}  // namespace tercet::graph
