@@ -1,10 +1,12 @@
 // Every folder of tests/cases, on three parties in this process.
+#include <gmock/gmock.h>
+
 #include <fstream>
 
 #include "client/files/npy.h"
 #include "graph/import/import.h"
 #include "mpc/status_macros.h"
-#include "tests/graph/text_model.h"
+
 #include "tests/support/acceptance.h"
 #include "tests/support/run_model.h"
 
