@@ -42,6 +42,10 @@ std::string AttributeProblem(const Operator& op, const std::string& name, const 
 std::string NodeProblem(const Node& node) {
   const Operator* op = FindOperator(node.op);
   if (op == nullptr) return "the operator is not supported";
+  if (node.opset > kNewestOpset) {
+    return absl::StrCat("opset ", node.opset, " is too new; export with ", kNewestOpset,
+                        " or lower");
+  }
   const size_t most_inputs = op->variadic ? kAnyNumber : op->inputs.size();
   if (node.inputs.size() > most_inputs) {
     return absl::StrCat("it has ", node.inputs.size(), " inputs, but takes at most ", most_inputs);

@@ -64,6 +64,11 @@ struct Operand {
   std::string_view attribute;
 };
 
+// A later opset may give an operator another meaning.
+inline constexpr int kNewestOpset = 29;
+// From here on, the first factor of Gemm may have any number of axes.
+inline constexpr int kBatchedGemmOpset = 29;
+
 inline constexpr int kAnyNumber = 1 << 16;
 
 struct Operator {

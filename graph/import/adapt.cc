@@ -35,7 +35,7 @@ absl::Status AdaptNodes(Draft& draft) {
     if (op == nullptr) {
       unsupported.emplace(node.op, absl::StrCat(node.op, " (node '", node.name, "')"));
     } else if (const absl::Status status = Adapt(draft, node, *op); !status.ok()) {
-      problems.emplace(node.op, status.message());
+      problems.emplace(node.opset > kNewestOpset ? "opset" : node.op, status.message());
     }
   }
   const auto text = [](std::string* out, const auto& entry) { out->append(entry.second); };

@@ -33,7 +33,7 @@ std::optional<int> ChannelAxis(const Draft& draft, const Node& layer, int64_t ch
   int axis = 0;
   if (layer.op == "ConvTranspose" && layer.Int("group", 1) == 1) {
     axis = 1;
-  } else if (layer.op == "Gemm" && layer.Float("beta", 1) == 1) {
+  } else if (layer.op == "Gemm" && layer.opset < kBatchedGemmOpset && layer.Float("beta", 1) == 1) {
     axis = layer.Int("transB", 0) ? 0 : 1;
   } else if (layer.op != "Conv") {
     return {};

@@ -136,7 +136,9 @@ absl::StatusOr<Model> ImportModel(const std::filesystem::path& onnx_file,
   DescribeInputs(draft);
   SeparateMaskFills(draft);
   RETURN_IF_ERROR(ChoosePublicConstants(draft));
-  PrepareFactors(draft, WeightEncoding(DataType::kFloat32, activations).scale);
+  const Encoding weights = WeightEncoding(DataType::kFloat32, activations);
+  ClampThresholds(draft, weights.limit());
+  PrepareFactors(draft, weights.scale);
   TransposeWeights(draft);
 
   Model model;

@@ -54,6 +54,9 @@ void SeparateMaskFills(Draft& draft);
 // Finds the constants that must be public, and refuses a graph that a secret would steer.
 absl::Status ChoosePublicConstants(Draft& draft);
 
+// Brings weights that are only compared with, such as an open-ended bin's edge, into the format.
+void ClampThresholds(Draft& draft, double limit);
+
 // Turns division by a weight into multiplication, and keeps the digits of small factors.
 void PrepareFactors(Draft& draft, int weight_scale);
 

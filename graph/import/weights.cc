@@ -44,6 +44,23 @@ bool ReadsUntransposed(const Draft& draft, const Node& node, int& input) {
 
 }  // namespace
 
+void ClampThresholds(Draft& draft, double limit) {
+  const Wiring wiring(draft);
+  const auto compares = [](const Wiring::Use& use) {
+    return use.node->op.starts_with("Less") || use.node->op.starts_with("Greater") ||
+           use.node->op == "Equal" || RoleOf(*use.node, use.input) == kCompared;
+  };
+  for (auto& [name, tensor] : draft.constants) {
+    if (!FloatWeight(draft, name) || draft.ordered_floats.contains(name) || wiring.IsOutput(name) ||
+        !std::ranges::all_of(wiring.Readers(name), compares)) {
+      continue;
+    }
+    std::vector<double> values;
+    for (double value : tensor.values()) values.push_back(std::clamp(value, -limit, limit));
+    tensor = MakeTensor(tensor.type(), tensor.shape(), std::move(values));
+  }
+}
+
 void PrepareFactors(Draft& draft, int weight_scale) {
   const Wiring wiring(draft);
   for (Node& node : draft.nodes) {

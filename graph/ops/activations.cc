@@ -66,6 +66,11 @@ Value EitherGelu(Builder& b, Call& op) {
   return op.String("approximate", "none") == "tanh" ? GeluTanh(b, op.In(0)) : Gelu(b, op.In(0));
 }
 
+template <Value (*kGate)(Builder&, Call&)>
+Value Gated(Builder& b, Call& op) {
+  return b.Mul(kGate(b, op), op.In(1));
+}
+
 Value ThresholdedRelu(Builder& b, Call& op) {
   const Value& x = op.In(0);
   return b.Select(b.Less(Like(b, x, op.Float("alpha", 1)), x), x, Like(b, x, 0));
@@ -110,6 +115,7 @@ OperatorFamily ActivationOperators() {
           {{"Celu", Celu, {kData}, "alpha"},
            {"Clip", Clip, {kData, {kSetting, "min"}, {kSetting, "max"}}},
            {"Elu", Elu, {kData}, "alpha"},
+           {"GeGLU", Gated<EitherGelu>, {kData, kData}, "approximate=none|tanh"},
            {"Gelu", EitherGelu, {kData}, "approximate=none|tanh"},
            {"HardSigmoid", HardSigmoid, {kData}, "alpha beta"},
            {"HardSwish", Unary<HardSwish>},
@@ -122,6 +128,7 @@ OperatorFamily ActivationOperators() {
            {"Sigmoid", Unary<Sigmoid>},
            {"Softplus", Unary<Softplus>},
            {"Softsign", Unary<Softsign>},
+           {"SwiGLU", Gated<Swish>, {kData, kData}, "alpha"},
            {"Swish", Swish, {kData}, "alpha"},
            {"Tanh", Unary<Tanh>},
            {"ThresholdedRelu", ThresholdedRelu, {kData}, "alpha"}}};

@@ -37,25 +37,9 @@ Value Power(Builder& b, Call& op) {
   return b.Cast(Pow(b, base, exponent), base.type());
 }
 
-// The remainder of integers, with the divisor's sign.
-Value FloorMod(Builder& b, const Value& x, const Value& divisor) {
-  const Value zero = Like(b, x, 0);
-  const Value rest = b.Sub(x, b.Mul(Divide(b, x, divisor), divisor));
-  const Value opposite = b.Less(b.Select(b.Less(divisor, zero), b.Neg(rest), rest), zero);
-  return b.Add(rest, b.Select(opposite, divisor, zero));
-}
-
-Value Mod(Builder& b, Call& op) {
-  const Value& x = op.In(0);
-  const Value& y = op.In(1);
-  if (!IsFloat(x.type())) {
-    const Value whole = b.Cast(x, DataType::kInt64);
-    const Value divisor = b.Cast(y, DataType::kInt64);
-    return b.Cast(op.Flag("fmod") ? b.Sub(whole, b.Mul(Divide(b, whole, divisor), divisor))
-                                  : FloorMod(b, whole, divisor),
-                  x.type());
-  }
-  op.Require(op.Flag("fmod"), "floats need fmod=1");
+// With the dividend's sign.
+Value Remainder(Builder& b, const Value& x, const Value& y) {
+  if (!IsFloat(x.type())) return b.Sub(x, b.Mul(Divide(b, x, y), y));
   // The quotient is approximate, so the remainder may be off by one divisor either way.
   const Value size = b.Abs(x);
   const Value step = b.Abs(y);
@@ -66,16 +50,32 @@ Value Mod(Builder& b, Call& op) {
   return b.Select(b.Less(x, zero), b.Neg(exact), exact);
 }
 
-Value BitShift(Builder& b, Call& op) {
-  const Value& x = op.In(0);
-  constexpr int kLongestShift = 31;
-  const Value powers = b.Generate({kLongestShift + 1}, DataType::kInt64,
-                                  [](int64_t shift) { return std::exp2(shift); });
-  const Value factor = GatherAlong(b, op, powers, 0, op.In(1));
-  const Value whole = b.Cast(x, DataType::kInt64);
-  return op.String("direction", "") == "LEFT" ? CastWrapping(b, b.Mul(whole, factor), x.type())
-                                              : b.Cast(Divide(b, whole, factor), x.type());
+Value Mod(Builder& b, Call& op) {
+  const DataType type = op.In(0).type();
+  const DataType roomy = IsFloat(type) ? type : DataType::kInt64;
+  const Value divisor = b.Cast(op.In(1), roomy);
+  const Value rest = Remainder(b, b.Cast(op.In(0), roomy), divisor);
+  if (op.Flag("fmod")) return b.Cast(rest, type);
+  const Value zero = Like(b, rest, 0);
+  const Value opposite = b.Less(b.Select(b.Less(divisor, zero), b.Neg(rest), rest), zero);
+  return b.Cast(b.Add(rest, b.Select(opposite, divisor, zero)), type);
 }
+
+Value BitShift(Builder& b, Call& op) {
+  const Range range = RangeOf(op.In(0).type());
+  op.Require(range.min == 0, "only unsigned integers are supported");
+  // No longer shift gives another result that fits a secret integer.
+  const int longest = std::min(std::ilogb(range.max + 1), 37);
+  const Value powers =
+      b.Generate({longest + 1}, DataType::kInt64, [](int64_t shift) { return std::exp2(shift); });
+  const Value factor = GatherAlong(b, op, powers, 0, b.Clip(op.In(1), 0, longest));
+  const Value whole = b.Cast(op.In(0), DataType::kInt64);
+  const bool left = op.String("direction", "") == "LEFT";
+  return CastWrapping(b, left ? b.Mul(whole, factor) : Divide(b, whole, factor), op.In(0).type());
+}
+
+Value Expm1(Builder& b, const Value& x) { return Plus(b, Exp(b, x), -1); }
+Value Log1p(Builder& b, const Value& x) { return Log(b, Plus(b, x, 1)); }
 
 Value Sign(Builder& b, Call& op) {
   const Value& x = op.In(0);
@@ -120,42 +120,45 @@ Value FineMul(Builder& b, Call& op) { return FineProduct(b, op.In(0), op.In(1));
 OperatorFamily ArithmeticOperators() {
   constexpr std::string_view kLegacy = "axis broadcast";
   constexpr std::string_view kWraps = "8- and 16-bit integers wrap around; wider ones must fit.";
-  return {"Arithmetic",
-          {{"Abs", Unary<&Builder::Abs>},
-           {"Add", Binary<&Builder::Add>, {kData, kData}, kLegacy, kWraps},
-           {"BitShift", BitShift, {kData, kSetting}, "direction=LEFT|RIGHT", "By 0 to 31 bits."},
-           {"Ceil", Ceil},
-           {"Div",
-            Div,
-            {kData, kData},
-            kLegacy,
-            "Integers divide exactly. The divisor must not round to 0."},
-           {"Erf", Unary<Erf>},
-           {"Exp", Unary<Exp>, {kData}, "", "Saturates where the result leaves the format."},
-           {"Floor", Unary<&Builder::Floor>},
-           {"Log", Unary<Log>, {kData}, "", "For positive values."},
-           {.name = "Max", .lower = Max, .variadic = true},
-           {.name = "Mean", .lower = MeanOfInputs, .variadic = true},
-           {.name = "Min", .lower = Min, .variadic = true},
-           {"Mod", Mod, {kData, kData}, "fmod", "For floats, the quotient must be below 5,000."},
-           {"Mul", Binary<&Builder::Mul>, {kData, kData}, kLegacy, kWraps},
-           {"Neg", Unary<&Builder::Neg>},
-           {"Pow",
-            Power,
-            {kData, kSetting},
-            kLegacy,
-            "A negative or integer base needs a constant whole exponent."},
-           {"Reciprocal", Unary<Reciprocal>, {kData}, "", "The value must not round to 0."},
-           {"Round", Round},
-           {"Sign", Sign},
-           {"Sqrt", Unary<Sqrt>, {kData}, "", "For values that are not negative."},
-           {"Sub", Binary<&Builder::Sub>, {kData, kData}, kLegacy, kWraps},
-           {.name = "Sum", .lower = SumOfInputs, .variadic = true},
-           {"tercet.FineMul",
-            FineMul,
-            {kData, kData},
-            "",
-            "Mul or Div by a weight that would lose digits as one number."}}};
+  return {
+      "Arithmetic",
+      {{"Abs", Unary<&Builder::Abs>},
+       {"Add", Binary<&Builder::Add>, {kData, kData}, kLegacy, kWraps},
+       {"BitShift", BitShift, {kData, kSetting}, "direction=LEFT|RIGHT", "Of unsigned integers."},
+       {"Ceil", Ceil},
+       {"Div",
+        Div,
+        {kData, kData},
+        kLegacy,
+        "Integers divide exactly. The divisor must not round to 0."},
+       {"Erf", Unary<Erf>},
+       {"Exp", Unary<Exp>, {kData}, "", "Saturates where the result leaves the format."},
+       {"Expm1", Unary<Expm1>, {kData}, "", "As Exp; no more precise near 0."},
+       {"Floor", Unary<&Builder::Floor>},
+       {"Log", Unary<Log>, {kData}, "", "For positive values."},
+       {"Log1p", Unary<Log1p>, {kData}, "", "As Log; no more precise near 0."},
+       {.name = "Max", .lower = Max, .variadic = true},
+       {.name = "Mean", .lower = MeanOfInputs, .variadic = true},
+       {.name = "Min", .lower = Min, .variadic = true},
+       {"Mod", Mod, {kData, kData}, "fmod", "For floats, the quotient must be below 5,000."},
+       {"Mul", Binary<&Builder::Mul>, {kData, kData}, kLegacy, kWraps},
+       {"Neg", Unary<&Builder::Neg>},
+       {"Pow",
+        Power,
+        {kData, kSetting},
+        kLegacy,
+        "A negative or integer base needs a constant whole exponent."},
+       {"Reciprocal", Unary<Reciprocal>, {kData}, "", "The value must not round to 0."},
+       {"Round", Round},
+       {"Sign", Sign},
+       {"Sqrt", Unary<Sqrt>, {kData}, "", "For values that are not negative."},
+       {"Sub", Binary<&Builder::Sub>, {kData, kData}, kLegacy, kWraps},
+       {.name = "Sum", .lower = SumOfInputs, .variadic = true},
+       {"tercet.FineMul",
+        FineMul,
+        {kData, kData},
+        "",
+        "Mul or Div by a weight that would lose digits as one number."}}};
 }
 
 }  // namespace tercet::graph

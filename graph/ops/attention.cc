@@ -26,22 +26,33 @@ Value Present(Builder& b, Call& op, int input, int past) {
   return present;
 }
 
-Value MaskScores(Builder& b, Call& op, Value scores) {
-  const int64_t keys = scores.dim(3);
-  const int64_t past = op.Has(4) ? op.In(4).dim(2) : 0;
-  MaybeValue allowed;
-  if (op.Flag("is_causal")) {
-    allowed = b.Generate({scores.dim(2), keys}, DataType::kBool,
-                         [&](int64_t i) { return i % keys <= i / keys + past; });
+// Which keys each query may see, going by their positions.
+Value Visible(Builder& b, Call& op, int64_t queries, int64_t keys) {
+  const Value key = Positions(b, keys);
+  Value visible = b.Scalar(1, DataType::kBool);
+  Value past = Like(b, key, op.Has(4) ? op.In(4).dim(2) : 0);
+  if (op.Has(6)) {
+    const Value lengths = Along(b, op.In(6), 0, 4);
+    visible = b.Less(key, lengths);
+    past = Plus(b, lengths, -queries);
   }
+  const Value query = b.Add(Along(b, Positions(b, queries), 0, 2), past);
+  const int64_t behind = op.Int("left_window_size", -1);
+  const int64_t ahead = op.Flag("is_causal") ? 0 : op.Int("right_window_size", -1);
+  if (behind >= 0) visible = b.And(visible, b.Less(Plus(b, query, -behind - 1), key));
+  if (ahead >= 0) visible = b.And(visible, b.Less(key, Plus(b, query, ahead + 1)));
+  return visible;
+}
+
+Value MaskScores(Builder& b, Call& op, Value scores) {
+  Value visible = Visible(b, op, scores.dim(2), scores.dim(3));
   if (op.Has(3) && op.In(3).type() == DataType::kBool) {
-    allowed = allowed ? b.And(*allowed, op.In(3)) : op.In(3);
+    visible = b.And(visible, op.In(3));
   } else {
     scores = PlusInput(b, scores, op, 3);
   }
-  if (!allowed) return scores;
   const Value never = Like(b, scores, -std::numeric_limits<double>::infinity());
-  return b.Add(scores, b.Select(*allowed, Like(b, scores, 0), never));
+  return b.Add(scores, b.Select(visible, Like(b, scores, 0), never));
 }
 
 Value Attention(Builder& b, Call& op) {
@@ -100,10 +111,13 @@ Value RotaryEmbedding(Builder& b, Call& op) {
 
 OperatorFamily AttentionOperators() {
   return {"Attention",
-          {{"Attention", Attention, std::vector<Operand>(6, kData),
+          {{"Attention",
+            Attention,
+            {kData, kData, kData, kData, kData, kData, kIndex},
             "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
-            "softmax_precision",
-            "No nonpad_kv_seqlen input, and no qk_matmul_output.", 3},
+            "softmax_precision left_window_size right_window_size",
+            "A mask must cover all the keys. No qk_matmul_output.",
+            3},
            {"RotaryEmbedding",
             RotaryEmbedding,
             {kData, kData, kData, kIndex},

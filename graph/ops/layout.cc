@@ -98,6 +98,12 @@ int64_t PaddedSource(int64_t position, int64_t size, std::string_view mode) {
 
 Value PadAxis(Builder& b, Call& op, Value x, int axis, int64_t before, int64_t after,
               std::string_view mode, const MaybeValue& fill) {
+  if (before < 0 || after < 0) {
+    const int64_t start = std::max<int64_t>(-before, 0);
+    x = b.Slice(x, axis, start, x.dim(axis) - start + std::min<int64_t>(after, 0));
+    before = std::max<int64_t>(before, 0);
+    after = std::max<int64_t>(after, 0);
+  }
   const int64_t size = x.dim(axis);
   if (before == 0 && after == 0) return x;
   op.Require(size > 0 || mode == "constant", "it cannot extend an empty axis");
@@ -162,9 +168,11 @@ Value SpaceToDepth(Builder& b, Call& op) {
   const int64_t block = BlockSize(op);
   const int64_t rows = x.dim(2) / block;
   const int64_t columns = x.dim(3) / block;
+  const bool depth_last = op.String("mode", "DCR") == "DCR";
   const Value blocks = b.Reshape(x, {x.dim(0), x.dim(1), rows, block, columns, block});
-  return b.Reshape(b.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                   {x.dim(0), x.dim(1) * block * block, rows, columns});
+  return b.Reshape(
+      b.Transpose(blocks, depth_last ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4}),
+      {x.dim(0), x.dim(1) * block * block, rows, columns});
 }
 
 Value Trilu(Builder& b, Call& op) {
@@ -204,7 +212,7 @@ OperatorFamily LayoutOperators() {
            {"Slice",
             Slice,
             {kData, {kSteers, "starts"}, {kSteers, "ends"}, {kSteers, "axes"}, kSteers}},
-           {"SpaceToDepth", SpaceToDepth, {kData}, "blocksize"},
+           {"SpaceToDepth", SpaceToDepth, {kData}, "blocksize mode=DCR|CRD"},
            {"Split", Split, {kData, {kSteers, "split"}}, "axis num_outputs", "", kAnyNumber},
            {"Tile", Tile, {kData, kSteers}},
            {"Transpose", Transpose, {kData}, "perm"},

@@ -29,12 +29,14 @@ Value Binarizer(Builder& b, Call& op) {
   return b.Cast(b.Less(op.Has(1) ? op.In(1) : Like(b, x, 0), x), x.type());
 }
 
-// No secret is NaN, so an Imputer of NaN has nothing to replace.
+// No secret is NaN or infinite, so an Imputer of those has nothing to replace.
 void PrepareImputer(Rewrite& node) {
   const bool floats = node.node().Find("imputed_value_floats") != nullptr;
   const double replaced = floats ? node.node().Float("replaced_value_float", 0)
                                  : node.node().Int("replaced_value_int64", 0);
-  if (!std::isnan(replaced)) {
+  if (!std::isfinite(replaced)) {
+    node.node().op = "Identity";
+  } else {
     node.Move(floats ? "imputed_value_floats" : "imputed_value_int64s", 1);
     node.SetInput(2, MakeTensor(floats ? DataType::kFloat32 : DataType::kInt64, {}, {replaced}));
   }
@@ -46,7 +48,7 @@ void PrepareImputer(Rewrite& node) {
 
 Value Imputer(Builder& b, Call& op) {
   const Value& x = op.In(0);
-  return op.Has(1) ? b.Select(b.Equal(x, op.In(2)), b.Cast(op.In(1), x.type()), x) : x;
+  return b.Select(b.Equal(x, op.In(2)), b.Cast(op.In(1), x.type()), x);
 }
 
 Value ArrayFeatureExtractor(Builder& b, Call& op) {

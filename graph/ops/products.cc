@@ -9,17 +9,21 @@ namespace {
 
 Value MatMul(Builder& b, Call& op) { return NumpyMatMul(b, op.In(0), op.In(1)); }
 
-Value Linear(Builder& b, Call& op) {
-  const Value& x = op.In(0);
-  const Value& weights = op.In(1);
+Value TimesTransposed(Builder& b, const Value& x, const Value& weights) {
   if (x.rank() != 1) return b.MatMulTransposed(x, weights);
   return b.Reshape(b.MatMulTransposed(b.Reshape(x, {1, x.size()}), weights), {weights.dim(0)});
 }
 
+Value Linear(Builder& b, Call& op) { return TimesTransposed(b, op.In(0), op.In(1)); }
+
 Value Gemm(Builder& b, Call& op) {
-  op.Require(op.In(0).rank() == 2 && op.In(1).rank() == 2, "its factors must be matrices");
-  const Value x = op.Flag("transA") ? b.Transpose(op.In(0), {1, 0}) : op.In(0);
-  const Value product = op.Flag("transB") ? b.MatMulTransposed(x, op.In(1)) : b.MatMul(x, op.In(1));
+  const int rank = op.In(0).rank();
+  op.Require(op.In(1).rank() == 2 && (rank == 2 || op.opset() >= kBatchedGemmOpset),
+             "its factors must be matrices");
+  const Value x =
+      op.Flag("transA") && rank > 1 ? MoveAxis(b, op.In(0), rank - 1, rank - 2) : op.In(0);
+  const Value product =
+      op.Flag("transB") ? TimesTransposed(b, x, op.In(1)) : NumpyMatMul(b, x, op.In(1));
   const Value scaled = Times(b, product, op.Float("alpha", 1));
   return op.Has(2) ? b.Add(scaled, Times(b, op.In(2), op.Float("beta", 1))) : scaled;
 }

@@ -25,6 +25,9 @@ Value QuantizeLinear(Builder& b, Call& op) {
   const Value& x = op.In(0);
   const int64_t axis = op.Int("axis", 1);
   const Value scale = Parameter(b, op, 1, axis, x.rank());
+  op.Require(scale.is_public() || !scale.secret()->rounded,
+             "a scale that the model computes has too few digits in fixed point; use the model "
+             "from before it was quantised");
   // The quotient is approximate. The exact remainder settles the steps on either side of it.
   const Value below = b.Cast(b.Floor(Divide(b, x, scale)), DataType::kInt64);
   const Value twice_rest = Times(b, b.Sub(x, b.Mul(scale, below)), 2);
@@ -65,7 +68,8 @@ OperatorFamily QuantizationOperators() {
         QuantizeLinear,
         {kData, kData, kData},
         "axis block_size=0 output_dtype precision saturate",
-        "To 8- and 16-bit integers. The scale is rounded like any weight, so a value close to "
+        "To 8- and 16-bit integers. The scale cannot be computed. It is rounded like any weight, "
+        "so a value close to "
         "a step's edge may land in the next."}}};
 }
 

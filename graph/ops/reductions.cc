@@ -79,6 +79,21 @@ Value CumSum(Builder& b, Call& op) {
   return exclusive ? later : b.Add(later, x);
 }
 
+// Each turn doubles the number of factors that an entry holds.
+Value CumProd(Builder& b, Call& op) {
+  const int axis = op.Axis(op.IntIn(1), op.In(0).rank());
+  const int64_t size = op.In(0).dim(axis);
+  const bool reverse = op.Flag("reverse");
+  const auto shifted = [&](const Value& x, int64_t by) {
+    const Value ones = b.Filled(WithDim(x.shape(), axis, by), 1, x.type());
+    const Value rest = b.Slice(x, axis, reverse ? by : 0, size - by);
+    return b.Concat(reverse ? std::array{rest, ones} : std::array{ones, rest}, axis);
+  };
+  Value y = op.Flag("exclusive") && size > 0 ? shifted(op.In(0), 1) : op.In(0);
+  for (int64_t by = 1; by < size; by *= 2) y = b.Mul(y, shifted(y, by));
+  return y;
+}
+
 // Both give [rows, k, n] zeros and ones that pick the k largest of each row of x, [rows, n].
 // Comparing all pairs takes few rounds, and n^2 comparisons.
 Value PickByRank(Builder& b, const Value& x, int64_t k) {
@@ -140,6 +155,11 @@ OperatorFamily ReductionOperators() {
   return {"Reductions",
           {{"ArgMax", Arg<true>, {kData}, kArg},
            {"ArgMin", Arg<false>, {kData}, kArg},
+           {"CumProd",
+            CumProd,
+            {kData, kSteers},
+            "exclusive reverse",
+            "Partial products must fit the format."},
            {"CumSum", CumSum, {kData, kSteers}, "exclusive reverse"},
            ReduceOperator<SumOfSizes>("ReduceL1"),
            ReduceOperator<RealLength>("ReduceL2", "Of floats. The squares cannot overflow."),

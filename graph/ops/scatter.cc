@@ -107,6 +107,18 @@ Value ScatterElements(Builder& b, Call& op) {
   return MoveAxis(b, b.Reshape(result, moved), rank - 1, axis);
 }
 
+Value TensorScatter(Builder& b, Call& op) {
+  const int axis = op.Axis(op.Int("axis", -2), op.In(0).rank());
+  if (!op.Require(axis > 0, "its axis cannot be the batch's")) return {};
+  const Value cache = MoveAxis(b, op.In(0), axis, 1);
+  const Value updates = AsThreeAxes(b, MoveAxis(b, op.In(1), axis, 1), 1, 2);
+  const Value starts = op.Has(2) ? b.Reshape(op.In(2), {cache.dim(0), 1})
+                                 : b.Filled({cache.dim(0), 1}, 0, DataType::kInt64);
+  const Value rows = WrapIndex(b, b.Add(starts, Positions(b, updates.dim(1))), cache.dim(1));
+  const Value written = ScatterRows(b, op, AsThreeAxes(b, cache, 1, 2), rows, updates);
+  return MoveAxis(b, b.Reshape(written, cache.shape()), 1, axis);
+}
+
 }  // namespace
 
 OperatorFamily ScatterOperators() {
@@ -116,7 +128,12 @@ OperatorFamily ScatterOperators() {
       "Scattering",
       {{"Scatter", ScatterElements, inputs, "axis", "Secret indices must be in range."},
        {"ScatterElements", ScatterElements, inputs, "axis reduction=none|add|mul|max|min", kNotes},
-       {"ScatterND", ScatterND, inputs, "reduction=none|add|mul|max|min", kNotes}}};
+       {"ScatterND", ScatterND, inputs, "reduction=none|add|mul|max|min", kNotes},
+       {"TensorScatter",
+        TensorScatter,
+        {kData, kData, kIndex},
+        "axis mode=linear",
+        "Secret indices must be in range."}}};
 }
 
 }  // namespace tercet::graph

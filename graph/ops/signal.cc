@@ -65,7 +65,10 @@ Value CosineWindow(Builder& b, Call& op, double a0, double a1, double a2) {
 }
 
 Value Hann(Builder& b, Call& op) { return CosineWindow(b, op, 0.5, 0.5, 0); }
-Value Hamming(Builder& b, Call& op) { return CosineWindow(b, op, 25.0 / 46, 21.0 / 46, 0); }
+Value Hamming(Builder& b, Call& op) {
+  const double alpha = op.opset() < 29 ? 25.0 / 46 : 0.54;
+  return CosineWindow(b, op, op.Float("alpha", alpha), op.Float("beta", 1 - alpha), 0);
+}
 Value Blackman(Builder& b, Call& op) { return CosineWindow(b, op, 0.42, 0.5, 0.08); }
 
 }  // namespace
@@ -79,7 +82,7 @@ OperatorFamily SignalOperators() {
             {kData, kSteers, {kSteers, "axis"}},
             "inverse onesided",
             "Up to 4,096 points. No one-sided inverse."},
-           {"HammingWindow", Hamming, {kSteers}, kWindow},
+           {"HammingWindow", Hamming, {kSteers}, "alpha beta output_datatype periodic"},
            {"HannWindow", Hann, {kSteers}, kWindow},
            {"STFT", Stft, {kData, kSteers, kData, kSteers}, "onesided", "Frames of up to 4,096."}}};
 }

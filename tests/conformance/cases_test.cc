@@ -6,7 +6,6 @@
 #include "client/files/npy.h"
 #include "graph/import/import.h"
 #include "mpc/status_macros.h"
-
 #include "tests/support/acceptance.h"
 #include "tests/support/run_model.h"
 

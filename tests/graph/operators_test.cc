@@ -69,6 +69,31 @@ TEST(Operators, NewerLayoutModes) {
                Reals({1, 2}, {14.0 / 8, 46.0 / 8}));
 }
 
+TEST(Operators, OfTheNewestOpsets) {
+  const std::string head =
+      "(float[1, 3] x) => (float[] y) <int64[1] one = {1}, int64[2] pads = {-1, 2}, float[1, 1] "
+      "nine = {9.0}> ";
+  const Tensor x = Reals({1, 3}, {0, 1, 3});
+  const auto expect = [&](const std::string& node, const std::vector<double>& values) {
+    ExpectResult(head + "{ y = " + node + " }", {x}, Reals({1, std::ssize(values)}, values));
+  };
+  expect("Log1p(x)", {0, std::log(2), std::log(4)});
+  expect("Expm1(x)", {0, std::expm1(1), std::expm1(3)});
+  expect("SwiGLU(x, nine)", {0, 9 / (1 + std::exp(-1)), 27 / (1 + std::exp(-3))});
+  expect("CumProd<reverse = 1, exclusive = 1>(x, one)", {3, 3, 1});
+  expect("TensorScatter<axis = 1>(x, nine, one)", {0, 9, 3});
+  expect("Pad<mode = \"wrap\">(x, pads, , one)", {1, 3, 1, 3});
+  EXPECT_THAT(Refusal(Parse(head + "{ y = Neg(x) }", 30)), ::testing::HasSubstr("opset 30"));
+}
+
+TEST(Operators, AttentionSeesOnlyItsWindowOfTheKeysInUse) {
+  ExpectResult(
+      R"((float[1, 1, 2, 1] q, float[1, 1, 4, 1] v, int64[1] used) => (float[] y) {
+      y = Attention<is_causal = 1, left_window_size = 1, softcap = 2.0>(q, v, v, , , , used) })",
+      {Reals({1, 1, 2, 1}, {0, 0}), Reals({1, 1, 4, 1}, {1, 3, 7, 50}), Integers({1}, {3})},
+      Reals({1, 1, 2, 1}, {2, 5}));
+}
+
 TEST(Operators, SecretIndicesScatter) {
   const std::string head = "(float[3] x, int64[3] at, float[3] updates) => (float[] y) ";
   const std::vector inputs = {Reals({3}, {1, 2, 3}), Integers({3}, {0, -1, 0}),

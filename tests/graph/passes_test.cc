@@ -66,6 +66,13 @@ TEST(Passes, DivideByAWeightWithoutLosingDigits) {
   ExpectNear(OnShares(model, {Reals({2}, {1, 9e5})})[0], Reals({2}, {0.25, 3}), 1e-4);
 }
 
+TEST(Passes, AThresholdMayLieBeyondTheFormat) {
+  const Model model = Import(
+      "(float[2] x) => (float[2] y) <float[2] edge = {1.0, 99999999999.0}> "
+      "{ below = Less(x, edge) y = Cast<to = 1>(below) }");
+  ExpectNear(OnShares(model, {Reals({2}, {2, 4e6})})[0], Reals({2}, {0, 1}), 0);
+}
+
 struct Spelling {
   const char* nodes;
   const char* fused;
