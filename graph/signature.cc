@@ -16,6 +16,36 @@ namespace {
 
 std::string Named(const proto::Input& input) { return absl::StrCat("input '", input.name(), "'"); }
 
+absl::Status CheckIndices(const proto::Input& input, const proto::IndexRange& allowed,
+                          std::span<const double> indices) {
+  for (const double value : indices) {
+    if (ToInt64(value) < allowed.min() || ToInt64(value) > allowed.max()) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s holds the index %.0f, but the table that it indexes runs from %d to %d", Named(input),
+          value, allowed.min(), allowed.max()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckIndexedParts(const proto::Input& input, const Tensor& tensor) {
+  const auto from_start = [](int64_t position, int64_t size) {
+    return std::clamp<int64_t>(position < 0 ? position + size : position, 0, size);
+  };
+  const Shape& shape = tensor.shape();
+  for (const proto::IndexedPart& part : input.indexed_parts()) {
+    const size_t axis = from_start(part.axis(), std::ssize(shape));
+    if (axis == shape.size()) continue;
+    const int64_t run = ElementCount(shape, axis + 1);
+    const int64_t start = from_start(part.start(), shape[axis]);
+    const int64_t count = from_start(part.end(), shape[axis]) - start;
+    for (int64_t at = start * run; count > 0 && at < tensor.size(); at += shape[axis] * run) {
+      RETURN_IF_ERROR(CheckIndices(input, part.range(), tensor.values().subspan(at, count * run)));
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Any type will do where the values are ones that the declared type holds.
 absl::Status CheckValues(const proto::Input& input, DataType type, const Tensor& tensor) {
   const Range range = RangeOf(type);
@@ -30,18 +60,11 @@ absl::Status CheckValues(const proto::Input& input, DataType type, const Tensor&
             std::string(TypeName(type)), std::string(TypeName(tensor.type())), value));
       }
     }
-    for (const double value : input.has_index_range() ? slice : slice.first(0)) {
-      const proto::IndexRange& allowed = input.index_range();
-      if (ToInt64(value) < allowed.min() || ToInt64(value) > allowed.max()) {
-        return absl::InvalidArgumentError(absl::StrFormat(
-            "%s holds the index %.0f, but the table that it indexes runs from %d to %d",
-            Named(input), value, allowed.min(), allowed.max()));
-      }
-    }
+    if (input.has_index_range()) RETURN_IF_ERROR(CheckIndices(input, input.index_range(), slice));
     mpc::Word discarded[mpc::kSlice];
     RETURN_IF_ERROR(Encode(slice, encoding, Named(input), discarded));
   }
-  return absl::OkStatus();
+  return CheckIndexedParts(input, tensor);
 }
 
 }  // namespace

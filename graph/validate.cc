@@ -100,6 +100,8 @@ absl::Status CheckSources(const proto::Graph& graph, Names& defined) {
     RETURN_IF_ERROR(Define(input.name(), defined));
     RETURN_IF_ERROR(About(input.name(), CheckEncodingOf(input.tensor().type(), input.encoding())));
     RETURN_IF_ERROR(About(input.name(), CheckDims(input.tensor())));
+    RETURN_IF_ERROR(Require(input.indexed_parts_size() <= kAnyNumber, "input '", input.name(),
+                            "' indexes over ", kAnyNumber, " tables"));
     RETURN_IF_ERROR(Require(input.index_range().min() <= input.index_range().max(), "input '",
                             input.name(), "' indexes an empty table"));
   }

@@ -30,11 +30,20 @@ struct DeclaredType {
   bool is_float() const { return IsFloat(static_cast<DataType>(element)); }
 };
 
+// As proto::IndexedPart.
+struct IndexedPart {
+  int64_t axis;
+  int64_t start;
+  int64_t end;
+  Range range;
+};
+
 struct DraftInput {
   std::string name;
   DeclaredType type;
   std::string state_from;
   std::optional<Range> index_range;
+  std::vector<IndexedPart> indexed_parts;
 };
 
 struct DraftOutput {

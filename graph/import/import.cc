@@ -42,6 +42,11 @@ absl::Status WriteType(const std::string& what, const DeclaredType& type, bool m
   return absl::OkStatus();
 }
 
+void WriteRange(const Range& range, proto::IndexRange& message) {
+  message.set_min(ToInt64(range.min));
+  message.set_max(ToInt64(range.max));
+}
+
 constexpr Encoding kOrderedFloat = {0, kOrderedFloatWidth, true};
 
 absl::Status WriteSignature(const Draft& draft, const Encoding& activations,
@@ -56,9 +61,14 @@ absl::Status WriteSignature(const Draft& draft, const Encoding& activations,
         ToProto(draft.ordered_floats.contains(input.name)
                     ? kOrderedFloat
                     : InputEncoding(static_cast<DataType>(input.type.element), activations));
-    if (!input.index_range) continue;
-    message.mutable_index_range()->set_min(ToInt64(input.index_range->min));
-    message.mutable_index_range()->set_max(ToInt64(input.index_range->max));
+    if (input.index_range) WriteRange(*input.index_range, *message.mutable_index_range());
+    for (const IndexedPart& part : input.indexed_parts) {
+      proto::IndexedPart& added = *message.add_indexed_parts();
+      added.set_axis(part.axis);
+      added.set_start(part.start);
+      added.set_end(part.end);
+      WriteRange(part.range, *added.mutable_range());
+    }
   }
   for (const DraftOutput& output : draft.outputs) {
     proto::Output& message = *signature.add_outputs();

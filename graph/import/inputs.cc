@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/import/passes.h"
+#include "graph/shape.h"
 
 namespace tercet::graph {
 namespace {
@@ -20,37 +21,69 @@ class IndexRanges {
     }
   }
 
-  // The indices that every table allows which all of the tensor indexes. Failing that, if each of
-  // its readers takes a part and indexes with it, those that any allows.
+  // The indices that are allowed by every table that the whole tensor indexes.
   std::optional<Range> Of(const std::string& tensor) const {
-    std::optional<Range> whole;
-    std::optional<Range> parts;
-    bool all_parts_index = !wiring_.IsOutput(tensor);
+    std::optional<Range> all;
     for (const auto& [node, input] : wiring_.Readers(tensor)) {
       if (const std::optional<Range> range = input == 1 ? TableRange(*node) : PassedOn(*node)) {
-        whole = Range{std::max(range->min, whole.value_or(*range).min),
-                      std::min(range->max, whole.value_or(*range).max)};
-      }
-      all_parts_index &= input == 0 && IsOneOf(node->op, {"Slice", "Split", "Gather"});
-      for (size_t i = 0; all_parts_index && i < node->outputs.size(); ++i) {
-        const auto part = ranges_.find(node->outputs[i]);
-        all_parts_index = part != ranges_.end();
-        if (!all_parts_index) break;
-        parts = Range{std::min(part->second.min, parts.value_or(part->second).min),
-                      std::max(part->second.max, parts.value_or(part->second).max)};
+        all = Range{std::max(range->min, all.value_or(*range).min),
+                    std::min(range->max, all.value_or(*range).max)};
       }
     }
-    return whole || !all_parts_index ? whole : parts;
+    return all;
+  }
+
+  std::vector<IndexedPart> PartsOf(const std::string& input) const {
+    std::vector<IndexedPart> parts;
+    for (std::vector<std::string> pending = {input}; !pending.empty();) {
+      const std::span<const Wiring::Use> readers = wiring_.Readers(pending.back());
+      pending.pop_back();
+      for (const auto& [node, position] : readers) {
+        if (IsIndexCast(*node)) pending.push_back(node->output(0));
+        if (position == 0) AddParts(*node, parts);
+      }
+    }
+    return parts;
   }
 
  private:
-  std::optional<Range> PassedOn(const Node& node) const {
+  static bool IsIndexCast(const Node& node) {
     const int64_t to = node.op == "Cast" ? node.Int("to", 0) : 0;
+    return to == static_cast<int>(DataType::kInt64) || to == static_cast<int>(DataType::kInt32);
+  }
+
+  std::optional<Range> PassedOn(const Node& node) const {
     const bool keeps_values =
         IsOneOf(node.op, {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand"}) ||
-        to == static_cast<int>(DataType::kInt64) || to == static_cast<int>(DataType::kInt32);
+        IsIndexCast(node);
     const auto range = ranges_.find(node.output(0));
     return keeps_values && range != ranges_.end() ? std::optional(range->second) : std::nullopt;
+  }
+
+  void AddParts(const Node& node, std::vector<IndexedPart>& parts) const {
+    if (!IsOneOf(node.op, {"Gather", "Slice", "Split"})) return;
+    const auto add = [&](size_t output, int64_t axis, int64_t start, int64_t end) {
+      const auto range = ranges_.find(node.output(output));
+      if (range != ranges_.end()) parts.push_back({axis, start, end, range->second});
+    };
+    const auto ints = [&](int input) {
+      const Tensor* constant = draft_.Constant(node.input(input));
+      std::vector<int64_t> values = constant ? ToInt64s(*constant) : std::vector<int64_t>();
+      for (int64_t& value : values) value = std::clamp(value, -kMaxElements, kMaxElements);
+      return values;
+    };
+    const std::vector<int64_t> first = ints(1);
+    const int64_t axis = node.Int("axis", 0);
+    if (node.op == "Gather") {
+      for (int64_t at : first) add(0, axis, at, at == -1 ? kMaxElements : at + 1);
+    } else if (node.op == "Split") {
+      for (int64_t i = 0, start = 0; i < first.size(); start += first[i++]) {
+        add(i, axis, start, start + first[i]);
+      }
+    } else if (first.size() == 1 && ints(2).size() == 1 && ints(3).size() == 1 &&
+               (node.input(4).empty() || ints(4) == std::vector<int64_t>{1})) {
+      add(0, ints(3)[0], first[0], ints(2)[0]);
+    }
   }
 
   std::optional<Range> TableRange(const Node& node) const {
@@ -72,8 +105,7 @@ class IndexRanges {
 // The input and its thresholds, if it is only ever compared with constants of their own.
 std::vector<std::string> ComparedOnly(const Draft& draft, const Wiring& wiring,
                                       const DraftInput& input) {
-  if (input.type.element != static_cast<int>(DataType::kFloat32) || !input.state_from.empty() ||
-      wiring.IsOutput(input.name)) {
+  if (input.type.element != static_cast<int>(DataType::kFloat32) || wiring.IsOutput(input.name)) {
     return {};
   }
   std::vector<std::string> tensors;
@@ -95,7 +127,9 @@ void DescribeInputs(Draft& draft) {
   const Wiring wiring(draft);
   const IndexRanges ranges(draft, wiring);
   for (DraftInput& input : draft.inputs) {
-    if (input.state_from.empty()) input.index_range = ranges.Of(input.name);
+    if (!input.state_from.empty()) continue;
+    input.index_range = ranges.Of(input.name);
+    input.indexed_parts = ranges.PartsOf(input.name);
     for (std::string& name : ComparedOnly(draft, wiring, input)) {
       draft.ordered_floats.insert(std::move(name));
     }

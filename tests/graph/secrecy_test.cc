@@ -1,4 +1,5 @@
 // What the parties get to see.
+#include "graph/signature.h"
 #include "tests/graph/text_model.h"
 
 namespace tercet::graph {
@@ -105,6 +106,24 @@ TEST(Secrecy, AnInputThatIndexesTablesIsBoundedByTheSmallest) {
   EXPECT_EQ(inputs[0].index_range().min(), -2);
   EXPECT_EQ(inputs[0].index_range().max(), 1);
   EXPECT_FALSE(inputs[1].has_index_range());
+}
+
+TEST(Secrecy, EachColumnIsBoundedByItsOwnTable) {
+  const Model model = Import(R"((float[N, 3] x) => (float[] y) <float[3] a = {1.0, 2.0, 3.0},
+      float[2] b = {1.0, 2.0}, int64 first = {0}, int64[1] one = {1}, int64[1] two = {2}> {
+      ids = Cast<to = 7>(x)
+      users = Gather<axis = 1>(ids, first)
+      items = Slice(ids, one, two, one)
+      p = Gather(a, users)
+      q = Gather(b, items)
+      y = Add(p, q) })");
+  const auto bind = [&](double user, double item) {
+    const Tensor rows = Reals({2, 3}, {0, 0, 99, user, item, 99});
+    return BindInputs(model.graph.signature(), {{"x", rows}}).status().ToString();
+  };
+  EXPECT_EQ(bind(2, 1), "OK");
+  EXPECT_THAT(bind(3, 1), HasSubstr("index 3"));
+  EXPECT_THAT(bind(2, 2), HasSubstr("index 2"));
 }
 
 }  // namespace
