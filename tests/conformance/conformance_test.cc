@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kCases = 1001;
-constexpr int kRight = 730;
+constexpr int kRight = 926;
 
 template <typename Message>
 Message Load(const fs::path& file) {
