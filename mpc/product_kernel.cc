@@ -47,8 +47,11 @@ struct Accumulator<Word> {
 
   HWY_INLINE void Add(Vector<Word> a, Vector<Word> b) {
     const auto a_halves = hn::BitCast(Halves(), a), b_halves = hn::BitCast(Halves(), b);
-    low = hn::Add(low, hn::MulEven(a_halves, b_halves));
-    cross = hn::Add(cross, hn::Mul(a_halves, hn::Shuffle2301(b_halves)));
+    // Spelled out, since GCC otherwise reorders the sums, copies them and runs out of registers.
+    asm volatile("vpaddq %1, %0, %0" : "+x"(low.raw) : "x"(hn::MulEven(a_halves, b_halves).raw));
+    asm volatile("vpaddd %1, %0, %0"
+                 : "+x"(cross.raw)
+                 : "x"(hn::Mul(a_halves, hn::Shuffle2301(b_halves)).raw));
   }
   HWY_INLINE Vector<Word> Total() const {
     const auto both = hn::BitCast(Tag<Word>(), hn::Add(cross, hn::Shuffle2301(cross)));
