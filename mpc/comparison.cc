@@ -95,6 +95,8 @@ class Comparing final : public Protocol {
   Comparing(const IsNegative& spec, const Share& x)
       : Protocol(Form::kMasked, x.size(), StatePlanes(spec.bits) * PlaneWords(x.size())),
         bits_(spec.bits),
+        offset_(spec.offset),
+        negated_(spec.negated),
         x_(x) {}
 
   void Send(Party& party, int round) override {
@@ -131,7 +133,7 @@ class Comparing final : public Protocol {
     if (party.is_dealer()) {
       slice.ToPlanes([&](size_t i) { return x1[i] + x2[i]; }, planes);
     } else {
-      slice.ToPlanes([&](size_t i) { return x1[i]; }, planes);
+      slice.ToPlanes([x1, offset = offset_](size_t i) { return x1[i] + offset; }, planes);
     }
     std::copy_n(&planes[(bits_ - 1) * kPlaneWords], words, top);
     std::fill(&planes[(bits_ - 1) * kPlaneWords], &planes[kSlice], 0);
@@ -146,7 +148,8 @@ class Comparing final : public Protocol {
     if (party.is_dealer()) return;
 
     const Word one = party.id() == 1 ? ~Word{0} : 0;
-    for (size_t w = 0; w < words; ++w) top[w] = (top[w] & one) ^ top_share[w];
+    for (size_t w = 0; w < words; ++w)
+      top[w] = ((negated_ ? ~top[w] : top[w]) & one) ^ top_share[w];
     std::fill(top_share, &tables[(Digits(bits_) * kTableRows + 1) * words], 0);
     for (int d = 0; d < Digits(bits_); ++d) {
       LookUpDigit(&tables[d * kTableRows * words], &planes[d * kDigitBits * kPlaneWords], words,
@@ -232,6 +235,8 @@ class Comparing final : public Protocol {
   }
 
   const int bits_;
+  const Word offset_;
+  const bool negated_;
   const Share& x_;
 };
 

@@ -70,9 +70,11 @@ struct Inject {
   std::unique_ptr<Protocol> Start(const Share& bit) const;
 };
 
-// The top one of x's low `bits` (2 or more), as a masked bit.
+// The top one of the low `bits` (2 or more) of x + offset, as a masked bit.
 struct IsNegative {
   int bits;
+  int64_t offset = 0;
+  bool negated = false;
 
   ProtocolCost Cost(size_t size) const;
   std::unique_ptr<Protocol> Start(const Share& x) const;

@@ -28,14 +28,13 @@ void ForEachSlice(size_t size, const Work& work) {
   }
 }
 
-// An uninitialised, cache-line-aligned array. Freed arrays go to a bounded, process-wide pool,
+// An uninitialised, cache-line-aligned array. Large ones come from a process-wide pool,
 // because faulting fresh pages in costs more than most kernels do.
 class Words {
  public:
   Words() = default;
   explicit Words(size_t size);
   static Words Zeros(size_t size);
-  static Words CopyOf(std::span<const Word> words);
 
   Words(Words&& other) noexcept { *this = std::move(other); }
   Words& operator=(Words&& other) noexcept {

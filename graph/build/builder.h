@@ -204,6 +204,7 @@ class Builder {
                      const mpc::ConvWindow& window, int64_t groups);
 
   Value Compare(const Value& a, const Value& b, bool forgive_rounding);
+  Value CompareSecrets(const Value& a, const Value& b, bool forgive_rounding, const Shape& shape);
   Value SelectSecret(const Value& condition, const Value& a, const Value& b, const Shape& shape);
   Value Extreme(const Value& a, const Value& b, bool largest);
 
@@ -214,6 +215,8 @@ class Builder {
   double peak_ = 0;
   int64_t folded_elements_ = 0;
   std::vector<TapeEntry> tape_;
+  // a - b, for compared secrets of one shape and scale.
+  absl::flat_hash_map<std::pair<SlotId, SlotId>, Secret> differences_;
 };
 
 // Gives the builder another format until the end of the scope.

@@ -61,7 +61,14 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
 
   const bool b_is_zero = x[1].bound == 0;
   const Shape pair_shape = b_is_zero ? a.shape() : *BroadcastShapes(a.shape(), b.shape());
-  Secret chosen = b_is_zero ? x[0] : Combine(x, a, b, -1);
+  // After a comparison of the two, b - a may be at hand already.
+  const auto reversed = differences_.find({x[1].slot, x[0].slot});
+  const int sign = !b_is_zero && reversed != differences_.end() && a.shape() == b.shape() &&
+                           x[0].scale == x[1].scale
+                       ? -1
+                       : 1;
+  Secret chosen = b_is_zero ? x[0] : sign < 0 ? reversed->second : Combine(x, a, b, -1);
+  if (!b_is_zero) chosen.scale = std::max(x[0].scale, x[1].scale);
   const int64_t size = ElementCount(shape);
   if (condition.is_public()) {
     const std::span<const double> flags = condition.tensor().values();
@@ -80,7 +87,7 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
   } else {  // Both are zero, as between 0 and a mask's fill.
     chosen = circuit_->Times(chosen, Repeated(size), {0}, Repeated(size));
   }
-  if (!b_is_zero) chosen = Combine({chosen, x[1]}, Placeholder(shape, type), b, 1);
+  if (!b_is_zero) chosen = Combine({x[1], chosen}, b, Placeholder(shape, type), sign);
   chosen.bound = result.bound;
   if (type == kBool) chosen.bits = 1;
 
@@ -120,8 +127,7 @@ Value Builder::Extreme(const Value& a, const Value& b, bool largest) {
 
 Value Builder::Relu(const Value& x) {
   const Value zero = Scalar(0, x.type());
-  if (x.is_public() || x.tape_entry_ >= 0) return Select(Less(zero, x), x, zero);
-  return Select(Not(Below(x, zero)), x, zero);
+  return Select(Compare(zero, x, /*forgive_rounding=*/x.tape_entry_ >= 0), WithoutMask(x), zero);
 }
 
 Value Builder::Abs(const Value& x) {

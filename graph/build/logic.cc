@@ -31,22 +31,31 @@ Value Builder::Compare(const Value& given_a, const Value& given_b, bool forgive_
                   Compare(WithoutMask(given_a), given_b, forgive_rounding));
   }
 
-  std::array sides = {Untracked(given_a), Untracked(given_b)};
+  return CompareSecrets(given_a, given_b, forgive_rounding, *shape);
+}
+
+// The sign of a - b. Where one side is a single number, the protocol adds it as it goes.
+Value Builder::CompareSecrets(const Value& a, const Value& b, bool forgive_rounding,
+                              const Shape& shape) {
+  std::array sides = {Untracked(a), Untracked(b)};
   for (Value& side : sides) {
     if (!side.is_public()) side.secret_ = circuit_->Masked(*side.secret(), 2);
   }
+  std::optional<double> numbers[2];
   for (int i : {0, 1}) {
     if (!sides[i].is_public()) continue;
     // A constant beyond the secret's reach compares like one just beyond it.
     const Secret& other = *sides[1 - i].secret();
-    const int scale = std::max(other.scale, IsFloat(sides[1 - i].type()) ? format_.scale : 1);
     const double reach = other.bound + std::ldexp(1 + kRoundingUnits, -other.scale);
+    const bool is_float = IsFloat(sides[1 - i].type());
     sides[i] = Map(sides[i], DataType::kInt64, [=](double v) {
-      return std::isnan(v) ? (i == 0 ? reach : -reach) : std::clamp(v, -reach, reach);
+      if (std::isnan(v)) return i == 0 ? reach : -reach;
+      return std::clamp(is_float ? v : i == 0 ? std::floor(v) : std::ceil(v), -reach, reach);
     });
-    sides[i] = Lift(sides[i], other.rounded ? other.scale : scale);
+    if (sides[1 - i].shape() == shape) numbers[i] = UniformValue(sides[i]);
+    sides[i] = Lift(sides[i], std::max(other.scale, other.rounded ? other.scale : format_.scale));
   }
-  if (!ok()) return Placeholder(*shape, kBool);
+  if (!ok()) return Placeholder(shape, kBool);
   Operands x = {*sides[0].secret(), *sides[1].secret()};
   double noise = 0;
   for (const Secret& side : x) {
@@ -56,21 +65,29 @@ Value Builder::Compare(const Value& given_a, const Value& given_b, bool forgive_
   const double bound = x[0].bound + x[1].bound + noise;
   int scale = std::max(x[0].scale, x[1].scale);
   scale -= std::max(WidthOf(bound, scale) - 1 - kRingBits, 0);
-  const int bits = WidthOf(bound, scale) - 1;
+  mpc::IsNegative sign{WidthOf(bound, scale) - 1};
   for (Secret& side : x) {
     if (side.scale > scale) side = circuit_->AtScale(side, scale);
-    side = circuit_->ValidAt(side, scale, bits);
+    side = circuit_->ValidAt(side, scale, sign.bits);
   }
-  const bool with_zero = UniformValue(given_b) == 0.0 && given_a.shape() == *shape;
-  Secret difference = with_zero ? x[0] : Combine(x, sides[0], sides[1], -1);
-  if (noise > 0) {
-    difference = Combine({difference, circuit_->Constant({&noise, 1}, difference.scale)},
-                         Placeholder(*shape, kBool), Placeholder({}, kBool), 1);
+
+  const auto units = [scale](double value) { return std::llround(std::ldexp(value, scale)); };
+  Secret tested;
+  if (numbers[1] && x[0].scale == scale) {
+    tested = x[0];
+    sign.offset = units(noise) - units(*numbers[1]);
+  } else if (numbers[0] && x[1].scale == scale) {  // c < b is not b - c - 1 < 0.
+    tested = x[1];
+    sign = {sign.bits, -units(*numbers[0]) - units(noise) - 1, /*negated=*/true};
+  } else {
+    tested = Combine(x, sides[0], sides[1], -1);
+    sign.offset = units(noise);
+    if (a.shape() == b.shape() && x[0].scale == x[1].scale)
+      differences_[{x[0].slot, x[1].slot}] = tested;
   }
-  const int compared = WidthOf(bound, difference.scale) - 1;
-  const SlotId slot = circuit_->Emit(mpc::IsNegative{compared}, {difference.slot},
-                                     mpc::Form::kMasked, ElementCount(*shape));
-  return MakeSecret({slot, 0, 1, 1}, *shape, kBool);
+  return MakeSecret(
+      {circuit_->Emit(sign, {tested.slot}, mpc::Form::kMasked, ElementCount(shape)), 0, 1, 1},
+      shape, kBool);
 }
 
 Value Builder::Equal(const Value& a, const Value& b) {

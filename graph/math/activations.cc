@@ -37,13 +37,14 @@ Value OnSecret(Builder& b, const Value& given, const Saturating& s) {
     y = b.Table(x, {s.f, -std::max(bound, 1.0), std::max(bound, 1.0), TableScale(b)});
   } else {
     const Value whole = b.AtScale(x, 0);
-    const Value left = b.Below(whole, b.Scalar(-edge)), right = b.Below(b.Scalar(edge), whole);
+    const Value past_left = b.Below(b.Scalar(-edge - 1), whole),
+                right = b.Below(b.Scalar(edge), whole);
     const Value middle =
-        b.Select(b.Not(b.Xor(left, right)), b.Table(x, {s.f, -span, span, TableScale(b)}), zero);
+        b.Select(b.Xor(past_left, right), b.Table(x, {s.f, -span, span, TableScale(b)}), zero);
     const auto tail = [&](const Value& where, Tail t) {
       return t.is_x ? b.Select(where, x, zero) : b.Mul(where, b.Scalar(t.level, x.type()));
     };
-    const Value left_tail = tail(left, s.left), right_tail = tail(right, s.right);
+    const Value left_tail = tail(b.Not(past_left), s.left), right_tail = tail(right, s.right);
     // Only one of the three is ever not zero.
     const double largest = std::max({b.Bound(middle), b.Bound(left_tail), b.Bound(right_tail)});
     const ScopedFormat narrow(b, {b.format().scale, std::min(largest, b.format().limit)});

@@ -64,8 +64,12 @@ Value MaxPool(Builder& b, Call& op) {
   Value y = op.In(0);
   // The last axis first, so that of equal maxima the first in row-major order is taken.
   for (int i = static_cast<int>(window.size()) - 1; i >= 0; --i) {
-    y = PoolAxis(b, y, 2 + i, window[i], UnpaddedPositions(op, window[i]),
-                 [&](const Value& windows) { return ReduceMax(b, windows, 1); });
+    const Ints positions = UnpaddedPositions(op, window[i]);
+    std::vector<Value> taps;
+    for (auto tap = positions.begin(); tap != positions.end() && b.ok(); tap += window[i].output) {
+      taps.push_back(b.Take(y, 2 + i, {tap, tap + window[i].output}));
+    }
+    if (b.ok()) y = Pairwise(b, std::move(taps), &Builder::Max);
   }
   return y;
 }

@@ -74,7 +74,7 @@ class Hasher {
   void One(const mpc::Rescale& p) { Add(p.shift, p.bits); }
   void One(const mpc::Extend& p) { Add(p.from_bits, p.to_bits); }
   void One(const mpc::Inject& p) { Add(p.bits); }
-  void One(const mpc::IsNegative& p) { Add(p.bits); }
+  void One(const mpc::IsNegative& p) { Add(p.bits, p.offset, p.negated); }
   void One(const mpc::Select& p) { Add(p.bits); }
   void One(const mpc::OneHot& p) { Add(p.slots, p.bits); }
   void One(const mpc::Spline& p) { Add(*p.pieces, p.degree, p.piece_bits, p.bits); }

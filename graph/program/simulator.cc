@@ -12,10 +12,10 @@ namespace {
 using mpc::Word;
 using Span = std::span<const Word>;
 
-// Whether every value lies in [-2^bits, 2^bits).
-bool Fits(Span values, int bits) {
+// Whether every value plus the offset lies in [-2^bits, 2^bits).
+bool Fits(Span values, int bits, Word offset = 0) {
   Word beyond = 0;
-  for (const Word value : values) beyond |= (value + (Word{1} << bits)) >> bits >> 1;
+  for (const Word value : values) beyond |= (value + offset + (Word{1} << bits)) >> bits >> 1;
   return beyond == 0;
 }
 
@@ -59,8 +59,8 @@ bool RunStep(const Step& step, std::span<const Span> inputs, std::span<Word> out
                         },
                         [&](const mpc::Inject&) { each([&](size_t i) { return x[i] & 1; }); },
                         [&](const mpc::IsNegative& p) {
-                          fits = Fits(x, p.bits - 1);
-                          each([&](size_t i) { return x[i] >> 63; });
+                          fits = Fits(x, p.bits - 1, p.offset);
+                          each([&](size_t i) { return (x[i] + p.offset) >> 63 ^ p.negated; });
                         },
                         [&](const mpc::Select&) {
                           each([&](size_t i) { return (x[i] & 1) * inputs[1][i]; });

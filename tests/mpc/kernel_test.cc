@@ -164,6 +164,17 @@ TEST(Prg, IsAesInCounterMode) {
   EXPECT_EQ(words[2], 0x61307efacefce258U);
 }
 
+TEST(Words, NeverOverlapWhateverTheOrderOfFreeing) {
+  std::mt19937_64 random(2);
+  std::vector<Words> arrays(40);
+  for (Word stamp = 1; stamp < 3000; ++stamp) {
+    Words& array = arrays[random() % arrays.size()];
+    for (size_t i = 0; i < array.size(); i += 4096) ASSERT_EQ(array[i], array[array.size() - 1]);
+    array = Words(2 + random() % (size_t{6'000'000} >> random() % 12));
+    for (size_t i = 0; i < array.size(); i += 4096) array[i] = array[array.size() - 1] = stamp;
+  }
+}
+
 TEST(ThreadPool, RunsEachTaskOnceForConcurrentCallers) {
   ThreadPool pool(3), callers(4);
   std::vector<std::atomic<int>> runs(8 * 500);

@@ -59,6 +59,12 @@ TEST(IsNegative, IsRightAtEveryWidthAndSize) {
   }
 }
 
+TEST(IsNegative, TakesAnOffsetAndANegation) {
+  const Integers x = EveryValue(5);
+  EXPECT_EQ(Open(RunProtocol(mpc::IsNegative{8, -7, true}, ShareOf(x, 8)), 1),
+            Mapped(x, [](int64_t v) { return v >= 7; }));
+}
+
 TEST(Extend, KeepsEveryValueOfTinyRings) {
   for (int bits = 2; bits <= 9; ++bits) {
     const Integers x = EveryValue(bits - 2);
