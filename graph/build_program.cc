@@ -17,6 +17,32 @@ const proto::Input* StateFedBy(const proto::Signature& signature, const std::str
   return nullptr;
 }
 
+// The protocols index tables by their rings' sizes, and an owner's odd formats must not get past.
+bool HasWorkableRings(const Step& step) {
+  const auto is_ring = [](int bits) { return bits >= 1 && bits <= 64; };
+  return std::visit(
+      Overloaded{[&](const step::ShiftDown& s) {
+                   return is_ring(s.shift) && s.shift < s.bits && is_ring(s.bits);
+                 },
+                 [&](const mpc::Rescale& p) {
+                   return is_ring(p.bits) && p.shift >= 0 &&
+                          (p.shift == 0 || p.shift + p.bits <= kRingBits);
+                 },
+                 [&](const mpc::Extend& p) {
+                   return p.from_bits >= 2 && p.from_bits < p.to_bits && is_ring(p.to_bits);
+                 },
+                 [&](const mpc::IsNegative& p) { return p.bits >= 2 && is_ring(p.bits); },
+                 [&](const mpc::Spline& p) {
+                   return p.piece_bits >= 0 && is_ring(p.input_bits()) &&
+                          is_ring(p.bits - mpc::Spline::kPrecision);
+                 },
+                 [&](const auto& other) {
+                   if constexpr (requires { other.bits; }) return is_ring(other.bits);
+                   return true;
+                 }},
+      step.operation);
+}
+
 // Each wanted tensor for the whole batch, from one pass over each piece of it.
 absl::StatusOr<std::vector<Value>> InPieces(
     Builder& b, std::span<const Value> inputs, int64_t rows_at_once,
@@ -107,6 +133,12 @@ absl::StatusOr<Program> BuildProgram(const proto::Graph& graph, const JobShape& 
     if (!status.ok())
       return absl::InvalidArgumentError(
           absl::StrCat("output '", port.name, "': ", status.message()));
+  }
+  if (const auto step =
+          std::find_if_not(program.steps.begin(), program.steps.end(), HasWorkableRings);
+      step != program.steps.end()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(NodeText(graph, step->origin), ": its values do not fit any number format"));
   }
   program.outputs = std::move(wanted.ports);
   return std::move(program);

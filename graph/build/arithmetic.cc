@@ -163,6 +163,8 @@ Value Builder::MulPublic(const Value& x, const Value& factor, const Shape& shape
     if (*uniform < 0)
       secret = circuit_->Times(circuit_->ValidAt(secret, secret.scale, 3), ~mpc::Word{0});
     secret.scale -= exponent;
+    // A sum is rescaled once for all its readers, so this one must not make it any coarser.
+    secret.rest_scale -= std::min(exponent, 0);
     secret.bound = bound;
     return Broadcast(MakeSecret(secret.bits == 1 ? secret : Tidy(secret), x.shape(), type), shape);
   }
@@ -179,6 +181,7 @@ Value Builder::MulPublic(const Value& x, const Value& factor, const Shape& shape
   if (exponent + scale < -1) return Filled(shape, 0, type);  // The factor rounds to 0.
   secret = circuit_->ValidAt(secret, secret.scale, WidthOf(bound, secret.scale + scale));
 
+  if (!uniform && !Admit(factor.shape(), true)) return Placeholder(shape, type);
   std::vector<mpc::Word> factors(uniform ? 1 : values.size());
   for (size_t i = 0; i < factors.size(); ++i)
     factors[i] = std::llround(std::ldexp(values[i], scale));

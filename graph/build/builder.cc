@@ -11,7 +11,7 @@ namespace {
 // What a party will spend on lowering one program.
 constexpr size_t kMostSteps = 2'000'000;
 constexpr int64_t kMostPublicElements = int64_t{1} << 26;
-constexpr int64_t kMostFoldedElements = int64_t{1} << 30;
+constexpr int64_t kMostFoldedElements = int64_t{1} << 28;
 // Public floats that end up in an output keep this many fraction bits, if they fit.
 constexpr int kOutputConstantScale = 30;
 
@@ -156,7 +156,7 @@ Value Builder::Lift(const Value& x, int scale) {
     Fail(absl::StrFormat("a constant as large as %g meets a secret, and fixed point cannot hold it",
                          bound));
   }
-  if (!ok()) return Placeholder(x.shape(), x.type());
+  if (!Admit(x.shape(), true)) return Placeholder(x.shape(), x.type());
   std::vector<double> numbers(x.tensor().values().begin(), x.tensor().values().end());
   std::optional<double> fill;
   for (double& number : numbers) {

@@ -48,7 +48,7 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
     result.scale = std::max(result.scale, side.secret()->scale);
   }
   for (Value& side : sides) side = Lift(side, std::max(result.scale, format_.scale));
-  if (!ok()) return Placeholder(shape, type);
+  if (!Admit(condition.shape(), condition.is_public())) return Placeholder(shape, type);
   const auto& [a, b] = sides;
   Operands x = {*a.secret(), *b.secret()};
   result = {.scale = std::max(x[0].scale, x[1].scale), .bound = std::max(x[0].bound, x[1].bound)};
@@ -81,7 +81,7 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
                             mpc::Form::kMasked, size);
     };
     const SlotId bit = spread(circuit_->Masked(*condition.secret()), condition.shape());
-    chosen.bits = bits - (result.scale - chosen.scale);
+    chosen.bits = std::max(bits - (result.scale - chosen.scale), std::min(bits, 3));
     chosen.slot = circuit_->Emit(mpc::Select{chosen.bits}, {bit, spread(chosen, pair_shape)},
                                  mpc::Form::kMasked, size);
   } else {  // Both are zero, as between 0 and a mask's fill.

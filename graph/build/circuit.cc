@@ -121,7 +121,7 @@ Secret Circuit::AtScale(const Secret& x, int scale) {
   }
   Secret result = AfterShift(masked, shift);
   if (result.width() + shift > 64) {  // All its bits would be dropped.
-    return Constant(std::vector<double>(size(x)), scale);
+    return {.slot = Times(masked, 0).slot, .scale = scale, .bits = 64};
   }
   masked = Masked(masked, result.width() + shift);
   result.slot = Emit(step::ShiftDown{shift, masked.bits}, {masked.slot}, Form::kMasked, size(x));

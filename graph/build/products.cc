@@ -51,7 +51,10 @@ std::optional<mpc::ConvShape> ConvShapeOf(const Value& x, const Value& filters,
     if (room < 1) return std::nullopt;
     s.output[to] = (room - 1) / stride + 1;
   }
-  return CheckShape(padded).ok() ? std::optional(s) : std::nullopt;
+  // The padded copy is no part of a plan's memory, so it must stay in proportion.
+  const bool in_proportion =
+      CheckShape(padded).ok() && ElementCount(padded) <= (1 << 24) + 16 * x.size();
+  return in_proportion ? std::optional(s) : std::nullopt;
 }
 
 }  // namespace

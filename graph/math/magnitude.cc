@@ -13,6 +13,7 @@ constexpr int kResultScale = 19;
 
 Magnitude::Magnitude(Builder& b, const Value& given) : b_(b), shape_(given.shape()) {
   Value x = b.Widened(b.Reshape(Builder::Untracked(given), {given.size()}), 2);
+  if (x.is_public()) x = b.Fail("a value has vanished in its number format");
   const int excess = x.secret()->width() - 2 - kStepBits * kMostSteps;
   if (excess > 0) x = b.AtScale(x, x.secret()->scale - excess);
   lowest_exponent_ = -x.secret()->scale;

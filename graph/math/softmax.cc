@@ -47,6 +47,11 @@ Exponentials OfSecret(Builder& b, const Value& masked, int axis) {
 Value SecretSoftmax(Builder& b, const Value& x, int axis) {
   const Exponentials e = OfSecret(b, x, axis);
   const int64_t count = x.dim(axis);
+  if (e.total.is_public()) {  // Everything is masked, and publicly so.
+    return b.Filled(x.shape(), x.mask() == nullptr || std::isinf(x.mask()->fill)
+                                   ? 0
+                                   : 1 / static_cast<double>(count));
+  }
   const ScopedFormat probability(b, {std::max(b.format().scale, 16), 1.01});
   // The total is above exp(-1.5), unless the whole row is masked: then every term is 0.
   const Value inverse =

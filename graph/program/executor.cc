@@ -17,6 +17,15 @@ using Clock = std::chrono::steady_clock;
 // this much work.
 constexpr int64_t kLongStep = 1 << 18;
 
+// Weights are only borrowed, and state may outlive its model.
+SharePtr Owning(const SharePtr& share) {
+  if (share.use_count() > 0) return share;
+  auto copy = std::make_shared<mpc::Share>(mpc::Share::Uninitialized(share->form, share->size()));
+  std::copy(share->first.begin(), share->first.end(), copy->first.begin());
+  std::copy(share->second.begin(), share->second.end(), copy->second.begin());
+  return copy;
+}
+
 class Execution {
  public:
   Execution(const Program& program, const JobContext& context, mpc::Party party)
@@ -53,7 +62,7 @@ class Execution {
       const bool released = output.state_of.empty() && !party_.is_dealer();
       const SharePtr& share = shares_[output.slot];
       result_.pieces.push_back(released ? party_.Release(*share, output.encoding.width) : "");
-      result_.state.push_back(output.state_of.empty() ? nullptr : share);
+      result_.state.push_back(output.state_of.empty() ? nullptr : Owning(share));
     }
     RETURN_IF_ERROR(party_.Finish());
     result_.bytes_sent_to = party_.bytes_sent_to();

@@ -17,7 +17,9 @@ EXPLAIN = ["--explain", "logits", "--wrt", "image"]
 @pytest.fixture
 def inspect(cli):
     def predict(model, inputs, *flags):
-        shapes = [f"--shape={n}={'x'.join(map(str, a.shape))}" for n, a in cases.load(inputs).items()]
+        shapes = [
+            f"--shape={n}={'x'.join(map(str, a.shape))}" for n, a in cases.load(inputs).items()
+        ]
         return json.loads(cli("inspect", model, "--json", *shapes, *flags).stdout)
 
     return predict
@@ -32,7 +34,14 @@ def save_image(folder, image):
 @pytest.mark.parametrize(
     ("name", "sent", "rounds"),
     [
-        PINS
+        ("mlp_fashion", 3_209_984, 18),
+        ("lenet_fashion", 117_637_760, 50),
+        ("resnet_tiny", 1_384_152, 98),
+        ("mobilenet_tiny", 16_057_424, 136),
+        ("bert_tiny", 5_613_286, 296),
+        ("gpt2_tiny", 6_294_924, 293),
+        ("lstm_tiny", 7_035_616, 326),
+        ("forest_wine", 396_877, 25),
     ],
 )
 def test_bytes_and_rounds_do_not_creep(inspect, name, sent, rounds):
@@ -53,7 +62,9 @@ def test_calibration_cuts_the_traffic_and_holds_for_other_images(tmp_path):
     case = MODELS / "lenet_fashion"
     images = np.load(case / "inputs/image.npy")
     samples = save_image(tmp_path / "samples", images[:16]) / "image.npy"
-    outputs, report = cases.run_job(["run", case / "model.onnx", "--calibrate", samples], case / "inputs")
+    outputs, report = cases.run_job(
+        ["run", case / "model.onnx", "--calibrate", samples], case / "inputs"
+    )
     assert cases.error_of(outputs, cases.load(case / "expected")) < 2e-3
     assert report["bytes"] <= 80e6
 
@@ -71,7 +82,10 @@ def test_the_least_memory_that_a_refusal_names_is_enough(cli):
     command = ["inspect", MODELS / "resnet_tiny/model.onnx", "--shape=image=2x3x32x32", *EXPLAIN]
     refusal = cli(*command, "--memory-limit=1000", status=2).stderr
     least = int(re.search(r"least that would do is (\d+) bytes", refusal)[1])
-    assert json.loads(cli(*command, "--json", f"--memory-limit={least}").stdout)["peak_share_bytes"] <= least
+    assert (
+        json.loads(cli(*command, "--json", f"--memory-limit={least}").stdout)["peak_share_bytes"]
+        <= least
+    )
 
 
 def test_rows_that_affect_each_other_are_never_split(cli, model_from):

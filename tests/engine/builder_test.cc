@@ -95,6 +95,22 @@ TEST(Builder, RescalesASumOfProductsOnceAndExtendsAValueOnce) {
   EXPECT_EQ(results.cost.rounds, 2);
 }
 
+TEST(Builder, AScaledDownReaderLeavesASumItsPrecision) {
+  const auto both = [](Builder& b, const Values& x) {
+    const Value product = b.Mul(x[0], x[0]);
+    const Value small = b.Relu(b.Mul(product, b.PowerOfTwo(-16)));
+    return b.Add(small, b.Relu(product));
+  };
+  EXPECT_LE(ErrorOf(both, {Normal({50}, 1, 1)}), 1e-4);
+}
+
+TEST(Builder, ASoftmaxThatIsPubliclyMaskedThroughoutIsZero) {
+  const auto masked = [](Builder& b, const Values& x) {
+    return graph::Softmax(b, b.Add(x[0], b.Scalar(-INFINITY)), 0);
+  };
+  EXPECT_EQ(WorstError(RunBothWays(masked, {Sweep(0, 1, 2)}).secret, Sweep(0, 0, 2)), 0);
+}
+
 TEST(Builder, IntegersAndBooleansAreExact) {
   const Tensor p = graph::MakeTensor(DataType::kInt64, {5, 1}, {0, -3, 7, 500000, -500000});
   const Tensor q = graph::MakeTensor(DataType::kInt64, {4}, {0, 7, -3, 499999});
