@@ -24,7 +24,7 @@ SYSTEMS = {
     "spu": ["run_spu"],
     "crypten": ["run_crypten"],
 }
-WORKLOADS = ["kernels", *present.WORKLOADS]
+WORKLOADS = ["kernels", "transport", *present.WORKLOADS]
 
 
 def run(workload: str, system: str) -> Figures | str:
@@ -66,12 +66,14 @@ def main() -> int:
     args.output.mkdir(parents=True, exist_ok=True)
 
     if "kernels" in args.workloads:
-        for program in sorted(cases.BUILD.glob("bin/*_bench")):
-            print(f"{program.name}:", flush=True)
-            subprocess.run([program], check=True)
+        subprocess.run([cases.BUILD / "bin/ring_product_bench"], check=True)
+    if "transport" in args.workloads:
+        models = [cases.CASES / "models/mlp_fashion", exported("bert_base_128")]
+        files = [folder / "model.onnx" for folder in models]
+        subprocess.run([cases.BUILD / "bin/transport_bench", *files], check=True)
 
     results: present.Results = {}
-    for workload in (name for name in args.workloads if name != "kernels"):
+    for workload in (name for name in args.workloads if name in present.WORKLOADS):
         for system in args.systems:
             if system == "tenfold" and workload == "bert_base_128":
                 continue  # It is exported for a batch of one.

@@ -78,10 +78,10 @@ def max_pool(peer: Backend, x: Value, kernel: int, stride: int, pad: int) -> Val
 
 
 def gelu(peer: Backend, x: Value) -> Value:
-    """relu(x) less a bump in |x| that dies out by 4: two comparisons, and within 6e-4."""
+    """relu(x) less a bump in |x| that dies out by 4: two comparisons, and within 2e-4."""
     grid = np.linspace(0, 4, 401)
     bump = [t * math.erfc(t / math.sqrt(2)) / 2 for t in grid]
-    first, *rest = map(float, np.polyfit(grid / 2 - 1, bump, 7))
+    first, *rest = map(float, np.polyfit(grid / 2 - 1, bump, 9))
     positive = peer.relu(x)
     t = 1.0 - peer.relu(x - positive - positive + 4.0) * 0.5
     value = t * first + rest[0]

@@ -42,7 +42,10 @@ def megabytes(count: float | None) -> str:
 
 
 def ratio(figures: Figures, base: Figures | str | None) -> str:
-    return f"{figures.seconds / base.seconds:,.1f}" if isinstance(base, Figures) else "–"
+    if not isinstance(base, Figures):
+        return "–"
+    times = figures.seconds / base.seconds
+    return f"{times:,.0f}" if times >= 100 else f"{times:.3g}" if times >= 0.1 else "–"
 
 
 def workload_table(results: Results, workload: str) -> str:

@@ -39,7 +39,11 @@ class CrypTen:
         return x.mean(-1, keepdim=True)
 
     def rsqrt(self, x: Value) -> Value:
-        return x.inv_sqrt()
+        """Newton's method from below: inv_sqrt() is far off or diverges on BERT's variances."""
+        y = x * 0 + 0.03
+        for _ in range(23):
+            y = y * (3 - x * y * y) / 2
+        return y
 
     def softmax(self, x: Value) -> Value:
         return x.softmax(-1)
@@ -56,7 +60,6 @@ def join(rank: int, rendezvous: str) -> Any:
     os.environ.update(WORLD_SIZE="2", RANK=str(rank), DISTRIBUTED_BACKEND="gloo")
     os.environ.update(RENDEZVOUS=f"file://{rendezvous}", GLOO_SOCKET_IFNAME="lo")
     crypten.cfg.mpc.provider = "TTP"  # By default, party 0 would see every mask.
-    crypten.cfg.functions.sqrt_nr_iters = 12  # The default 3 is far off for BERT's variances.
     torch.set_num_threads(1)  # Twice as fast, where the parties share few cores.
     if rank != DEALER:
         crypten.init()
