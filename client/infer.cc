@@ -167,7 +167,7 @@ absl::StatusOr<InferResult> InferVersion(Trio& trio, const Query& query,
     return absl::OkStatus();
   };
   // The other participants of a joint job would not come back for a second attempt.
-  RETURN_IF_ERROR(query.options.joint ? attempt() : WithReconnect(attempt));
+  RETURN_IF_ERROR(query.options.joint ? attempt() : trio.WithReconnect(attempt));
   result.report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return result;
 }

@@ -36,10 +36,12 @@ absl::Status Patience::Check() const {
   return absl::OkStatus();
 }
 
-absl::Status WithReconnect(const std::function<absl::Status()>& attempt) {
+absl::Status Trio::WithReconnect(const std::function<absl::Status()>& attempt) {
   const Clock::time_point start = Clock::now();
   absl::Status status = attempt();
-  return absl::IsUnavailable(status) && Clock::now() < start + kQuickFailure ? attempt() : status;
+  if (!absl::IsUnavailable(status) || Clock::now() > start + kQuickFailure) return status;
+  for (const auto& connection : connections_) connection->Reset();
+  return attempt();
 }
 
 Trio::Trio(const proto::Credentials& own, const std::array<proto::PinnedEndpoint, 3>& parties) {

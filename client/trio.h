@@ -31,6 +31,10 @@ class Trio {
 
   proto::Connection& connection(int party) { return *connections_[party]; }
 
+  // A connection that broke while it was idle is only found out by the next call, which fails at
+  // once. So this reconnects and makes a second attempt after a quick Unavailable.
+  absl::Status WithReconnect(const std::function<absl::Status()>& attempt);
+
   TrioStatus Status(const Patience& patience);
   // As the leader has them, with any party's damage. An empty name lists all.
   absl::StatusOr<std::vector<Description>> ListModels(const std::string& name,
@@ -49,9 +53,5 @@ class Trio {
   std::mutex mutex_;
   std::map<std::string, Description> descriptions_;  // Guarded by mutex_.
 };
-
-// A connection that broke while it was idle is only found out by the next call, which fails at
-// once. So this makes a second attempt after a quick Unavailable.
-absl::Status WithReconnect(const std::function<absl::Status()>& attempt);
 
 }  // namespace tercet::client

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace tercet::client {
@@ -29,14 +28,7 @@ struct Stream {
   bool malformed = false;
 };
 
-// In TLS 1.3 a client's handshake is over before the server has judged its certificate, so a
-// refusal shows only as a connection that closes before it has carried anything.
-bool CertificateWasRefused(const grpc::Status& status) {
-  return status.error_code() == grpc::UNAVAILABLE &&
-         absl::StrContains(status.error_message(), "REFUSEDMARK");
-}
-
-absl::Status Explain(int party, const std::string& address, const grpc::Status& raw) {
+absl::Status Explain(int party, const proto::Connection& connection, const grpc::Status& raw) {
   absl::Status status = proto::FromGrpc(raw);
   if (status.ok()) return status;
   if (proto::IsAnswer(raw)) {
@@ -45,8 +37,8 @@ absl::Status Explain(int party, const std::string& address, const grpc::Status& 
     if (anywhere) return status;
     return {status.code(), absl::StrCat("party ", party, ": ", status.message())};
   }
-  const std::string who = absl::StrCat("party ", party, " at ", address);
-  if (CertificateWasRefused(raw)) {
+  const std::string who = absl::StrCat("party ", party, " at ", connection.address());
+  if (connection.WasRefused(raw)) {
     return absl::PermissionDeniedError(
         who + " refused this identity's certificate; ask its operator to list it");
   }
@@ -166,7 +158,7 @@ class TrioCall::Streams {
 
   void OnFinished(int party) {
     Stream& stream = streams_[party];
-    stream.status = Explain(party, trio_.connection(party).address(), stream.raw_status);
+    stream.status = Explain(party, trio_.connection(party), stream.raw_status);
     if (stream.malformed) {
       stream.status = absl::InternalError(absl::StrCat("party ", party, "'s answer is malformed"));
     }

@@ -5,4 +5,4 @@ tercet_proto(tercet_service_proto FILES config.proto party.proto peer.proto stor
              DEPS tercet_graph_proto gRPC::grpc++)
 
 # What clients and parties share.
-tercet_library(tercet_wire SOURCES *.cc DEPS tercet_service_proto tercet_mpc)
+tercet_library(tercet_wire SOURCES *.cc DEPS tercet_service_proto tercet_mpc OpenSSL::SSL)

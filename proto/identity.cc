@@ -1,35 +1,17 @@
 #include "proto/identity.h"
 
-#include <openssl/pem.h>
 #include <openssl/x509v3.h>
-
-#include <memory>
 
 #include "absl/strings/escaping.h"
 #include "mpc/status_macros.h"
 #include "proto/names.h"
+#include "proto/openssl.h"
 
 namespace tercet::proto {
 namespace {
 
-template <auto Free>
-struct Deleter {
-  void operator()(auto* object) const { Free(object); }
-};
-using Bio = std::unique_ptr<BIO, Deleter<BIO_free>>;
-using PrivateKey = std::unique_ptr<EVP_PKEY, Deleter<EVP_PKEY_free>>;
-using X509Ptr = std::unique_ptr<X509, Deleter<X509_free>>;
-
 constexpr int kValidDays = 100 * 365;  // A pin is revoked by removing it, not by waiting.
 constexpr size_t kMaxCommonNameBytes = 64;
-
-// Without it OpenSSL would ask the terminal for a password.
-int NoPassword(char*, int, int, void*) { return -1; }
-
-X509Ptr ReadX509(std::string_view pem) {
-  const Bio bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
-  return X509Ptr(bio ? PEM_read_bio_X509(bio.get(), nullptr, NoPassword, nullptr) : nullptr);
-}
 
 std::string TextOf(BIO* bio) {
   char* data = nullptr;
@@ -99,10 +81,7 @@ absl::StatusOr<Certificate> ParseCertificate(std::string_view pem) {
 }
 
 absl::Status CheckKeyMatches(const Credentials& credentials) {
-  const std::string& pem = credentials.key_pem;
-  const Bio bio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
-  const PrivateKey key(bio ? PEM_read_bio_PrivateKey(bio.get(), nullptr, NoPassword, nullptr)
-                           : nullptr);
+  const PrivateKey key = ReadKey(credentials.key_pem);
   if (!key) return absl::InvalidArgumentError("not an unencrypted PEM private key");
   const X509Ptr x509 = ReadX509(credentials.certificate.pem);
   if (!x509 || X509_check_private_key(x509.get(), key.get()) != 1) {

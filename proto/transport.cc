@@ -5,6 +5,9 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
 
+#include "absl/strings/match.h"
+#include "proto/refusal.h"
+
 namespace tercet::proto {
 namespace {
 
@@ -54,6 +57,19 @@ std::shared_ptr<grpc::Channel> Connection::Channel() {
 bool Connection::connected() {
   const std::lock_guard lock(mutex_);
   return channel_ && channel_->GetState(false) == GRPC_CHANNEL_READY;
+}
+
+void Connection::Reset() {
+  const std::lock_guard lock(mutex_);
+  channel_ = nullptr;
+}
+
+bool Connection::WasRefused(const grpc::Status& status) const {
+  const std::string& text = status.error_message();
+  const auto says = [&](const char* words) { return absl::StrContains(text, words); };
+  return status.error_code() == grpc::UNAVAILABLE && says("failed to connect") &&
+         (says("Socket closed") || says("reset by peer") || says("Broken pipe")) &&
+         RefusesCertificate(party_, own_);
 }
 
 grpc::ByteBuffer DataMessage(std::string data) {

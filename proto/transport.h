@@ -34,6 +34,10 @@ class Connection {
   // A channel that failed is replaced, so that a call after the party's return finds no backoff.
   std::shared_ptr<grpc::Channel> Channel();
   bool connected();
+  // The next call connects afresh. Calls in progress go on.
+  void Reset();
+  // Whether a call failed so because the party does not list our certificate.
+  bool WasRefused(const grpc::Status& status) const;
 
  private:
   const Credentials own_;

@@ -29,6 +29,9 @@ absl::StatusOr<Response> Call(proto::Connection& connection,
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
   Response response;
   const grpc::Status status = (Stub(connection.Channel()).*method)(&context, request, &response);
+  if (connection.WasRefused(status)) {
+    return absl::UnavailableError("it refused this party's certificate");
+  }
   if (!status.ok()) return absl::UnavailableError(status.error_message());
   return response;
 }
