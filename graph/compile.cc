@@ -22,15 +22,18 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const proto::Graph& graph
   }
 }
 
-absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Get(const JobShape& job) {
-  {
-    const std::lock_guard lock(mutex_);
-    for (auto entry = recent_.begin(); entry != recent_.end(); ++entry) {
-      if (entry->first != job) continue;
-      recent_.splice(recent_.begin(), recent_, entry);
-      return entry->second;
-    }
+std::shared_ptr<const Program> ProgramCache::Find(const JobShape& job) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = recent_.begin(); entry != recent_.end(); ++entry) {
+    if (entry->first != job) continue;
+    recent_.splice(recent_.begin(), recent_, entry);
+    return entry->second;
   }
+  return nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> ProgramCache::Get(const JobShape& job) {
+  if (std::shared_ptr<const Program> cached = Find(job)) return cached;
   // Outside the lock, so that jobs with cached programs do not wait.
   ASSIGN_OR_RETURN(std::shared_ptr<const Program> program, Compile(graph_, job));
   const std::lock_guard lock(mutex_);

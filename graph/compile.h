@@ -35,6 +35,8 @@ class ProgramCache {
   explicit ProgramCache(const proto::Graph& graph) : graph_(graph) {}
 
   absl::StatusOr<std::shared_ptr<const Program>> Get(const JobShape& job);
+  // Null where Get would compile.
+  std::shared_ptr<const Program> Find(const JobShape& job);
 
  private:
   const proto::Graph& graph_;

@@ -18,6 +18,7 @@ class GrpcStream : public PeerStream {
  public:
   absl::Status Send(proto::PeerFrame frame, const Check& check) override;
   absl::StatusOr<proto::PeerFrame> Receive(const Check& check) override;
+  void Coalesce() override { write_options_.set_buffer_hint(); }
   absl::Status Poll() override;
 
   grpc::CompletionQueue& queue() { return queue_; }
@@ -37,6 +38,7 @@ class GrpcStream : public PeerStream {
   absl::Status Gone() const;
 
   int peer_ = 0;
+  grpc::WriteOptions write_options_;
   // Whether each operation is in flight. The flag's address is the operation's tag.
   bool reading_ = false;
   bool writing_ = false;
@@ -62,7 +64,9 @@ class DialedStream final : public GrpcStream {
 
  private:
   void StartRead(grpc::ByteBuffer* buffer, void* tag) override { call_->Read(buffer, tag); }
-  void StartWrite(const grpc::ByteBuffer& buffer, void* tag) override { call_->Write(buffer, tag); }
+  void StartWrite(const grpc::ByteBuffer& buffer, void* tag) override {
+    call_->Write(buffer, write_options_, tag);
+  }
   void OnReadFailed() override;
   void OnFinished() override;
 
@@ -88,7 +92,9 @@ class AcceptedStream final : public GrpcStream {
 
  private:
   void StartRead(grpc::ByteBuffer* buffer, void* tag) override { call_.Read(buffer, tag); }
-  void StartWrite(const grpc::ByteBuffer& buffer, void* tag) override { call_.Write(buffer, tag); }
+  void StartWrite(const grpc::ByteBuffer& buffer, void* tag) override {
+    call_.Write(buffer, write_options_, tag);
+  }
   void OnReadFailed() override;
   void OnFinished() override {}
 

@@ -10,6 +10,11 @@
 namespace tercet::server {
 namespace {
 
+// The dealer's part of a job this small takes less time than sending its frames one by one would.
+constexpr int64_t kSmallJobBytes = 256 << 10;
+constexpr int64_t kSmallJobMultiplyAdds = 1 << 20;
+constexpr int kCompilingJobs = 4;
+
 absl::StatusOr<Sessions::Visit> VisitSession(Party& party, const Job& job, JobLink& link) {
   Sessions::Visit visit;
   proto::Turn turn;
@@ -38,6 +43,16 @@ absl::StatusOr<graph::JobShape> ShapeJob(Party& party, const Job& job, const Ses
     if (kept != state->inputs.end()) shape.inputs[i] = kept->second.shape;
   }
   return shape;
+}
+
+// Compiling takes time and memory that no plan accounts for, so only a few jobs do it at once.
+absl::StatusOr<std::shared_ptr<const graph::Program>> ProgramFor(Party& party, const Model& model,
+                                                                 const graph::JobShape& shape,
+                                                                 JobLink& link) {
+  if (auto cached = model.programs().Find(shape)) return cached;
+  const Capacity capacity{.memory_bytes = INT64_MAX, .running_jobs = kCompilingJobs};
+  ASSIGN_OR_RETURN(const Lease turn, party.compiling.Run(0, capacity, link.health()));
+  return model.programs().Get(shape);
 }
 
 absl::StatusOr<Claims> ClaimsOf(int party, const Job& job, const graph::Program& program,
@@ -138,12 +153,17 @@ absl::StatusOr<JobOutcome> RunJob(Party& party, const Job& job, JobLink& link) {
   }
   const Sessions::State& state = outcome.visit.state;
   ASSIGN_OR_RETURN(const graph::JobShape shape, ShapeJob(party, job, state.get()));
-  ASSIGN_OR_RETURN(outcome.program, job.model->programs().Get(shape));
+  ASSIGN_OR_RETURN(outcome.program, ProgramFor(party, *job.model, shape, link));
   const graph::Program& program = *outcome.program;
 
   ASSIGN_OR_RETURN(const Claims claims, ClaimsOf(party.index(), job, program, state.get()));
   ASSIGN_OR_RETURN(Agreement agreement, ExchangeHellos(link, claims));
   ASSIGN_OR_RETURN(const Lease slot, Admit(party, program.plan.peak_share_bytes, link));
+
+  if (party.index() == mpc::kDealer && program.plan.cost.bytes <= kSmallJobBytes &&
+      program.plan.multiply_adds <= kSmallJobMultiplyAdds) {
+    link.Coalesce(2);
+  }
 
   std::shared_ptr<SessionState> next;
   if (job.writes_session) {

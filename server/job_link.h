@@ -31,6 +31,10 @@ class JobLink : public mpc::Link {
   absl::Status Health() override;
   const Check& health() const { return health_; }
 
+  // For a party that receives no more: its frames to this peer may leave together, as late as
+  // Close.
+  void Coalesce(int peer) { streams_[peer]->Coalesce(); }
+
   absl::Status Close(int peer);
   absl::Status CloseAll();
 

@@ -32,6 +32,7 @@ Party::Party(Settings given)
       store(settings.data, index(), limits()),
       sessions(settings.data / "sessions", limits()),
       admission(limits(), sessions.memory()),
+      compiling(limits(), sessions.memory()),
       switchboard(std::chrono::seconds(limits().stall_seconds())),
       peers(settings) {}
 

@@ -45,6 +45,7 @@ struct Party {
   Store store;
   Sessions sessions;
   Admission admission;
+  Admission compiling;
   Switchboard switchboard;
   Peers peers;
   JointJobs joint_jobs;
