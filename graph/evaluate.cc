@@ -27,6 +27,7 @@ absl::StatusOr<Value> Explain(const proto::Graph& graph, Builder& b, const Value
         node = origin;
         if (observer.before) observer.before(origin);
       });
+  const ScopedFormat finer(b, {b.format().scale + kGradientLift, b.format().limit});
   const Value gradient =
       b.Mul(b.Widened(lifted, 2), b.Scalar(1.0 / (1 << kGradientLift), scores.type()));
   if (b.ok()) return gradient;
