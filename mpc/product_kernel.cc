@@ -1,244 +1,217 @@
 #include "mpc/product_kernel.h"
 
-#include <algorithm>
-#include <type_traits>
+#include <vector>
 
 #include "mpc/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "mpc/product_kernel.cc"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "mpc/product_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tercet::mpc::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
-// At this depth a packed block and a band of rows stay in the L2 cache, and one panel in L1.
-constexpr int64_t kBlockDepth = 256;
-constexpr int64_t kBandRows = 32;
-
-template <typename T>
-using Tag = hn::CappedTag<T, 8>;
-template <typename T>
-using Vector = hn::Vec<Tag<T>>;
-
-// A running sum of products.
-template <typename T>
-struct Accumulator {
-  HWY_INLINE void Add(Vector<T> a, Vector<T> b) {
-    if constexpr (std::is_same_v<T, double>) {
-      sum = hn::MulAdd(a, b, sum);
-    } else {
-      sum = hn::Add(sum, hn::Mul(a, b));
-    }
-  }
-  HWY_INLINE Vector<T> Total() const { return sum; }
-
-  Vector<T> sum;
+// Strassen's seven products in place of eight, which is exact in a ring. Quadrants are numbered
+// 0 1 over 2 3, and each list gives their factors.
+using Factors = std::array<int, 4>;
+struct StrassenProduct {
+  Factors left, right, result;
 };
+constexpr StrassenProduct kStrassen[] = {
+    {{1, 0, 0, 1}, {1, 0, 0, 1}, {1, 0, 0, 1}},  {{0, 0, 1, 1}, {1, 0, 0, 0}, {0, 0, 1, -1}},
+    {{1, 0, 0, 0}, {0, 1, 0, -1}, {0, 1, 0, 1}}, {{0, 0, 0, 1}, {-1, 0, 1, 0}, {1, 0, 1, 0}},
+    {{1, 1, 0, 0}, {0, 0, 0, 1}, {-1, 1, 0, 0}}, {{-1, 0, 1, 0}, {1, 1, 0, 0}, {0, 0, 0, 1}},
+    {{0, 1, 0, -1}, {0, 0, 1, 1}, {1, 0, 0, 0}}};
 
-#if HWY_TARGET == HWY_AVX2
-// AVX2 has no 64-bit multiply. One instruction gives the product of the low halves and one both
-// cross terms, which are summed apart and shifted into place only at the end.
-template <>
-struct Accumulator<Word> {
-  using Halves = hn::Repartition<uint32_t, Tag<Word>>;
+// Lines of elements: the rows of the left side, or the panels of the right side or of the result.
+// The halves of a panel are its earlier and its later rows.
+template <typename T>
+struct Lines {
+  HWY_INLINE T* operator[](int64_t line) const { return data + line * stride; }
 
-  HWY_INLINE void Add(Vector<Word> a, Vector<Word> b) {
-    const auto a_halves = hn::BitCast(Halves(), a), b_halves = hn::BitCast(Halves(), b);
-    // Spelled out, since GCC otherwise reorders the sums, copies them and runs out of registers.
-    asm volatile("vpaddq %1, %0, %0" : "+x"(low.raw) : "x"(hn::MulEven(a_halves, b_halves).raw));
-    asm volatile("vpaddd %1, %0, %0"
-                 : "+x"(cross.raw)
-                 : "x"(hn::Mul(a_halves, hn::Shuffle2301(b_halves)).raw));
-  }
-  HWY_INLINE Vector<Word> Total() const {
-    const auto both = hn::BitCast(Tag<Word>(), hn::Add(cross, hn::Shuffle2301(cross)));
-    return hn::Add(low, hn::ShiftLeft<32>(both));
+  HWY_INLINE Lines Quadrant(int number, bool are_panels) const {
+    const int upper = are_panels ? number % 2 : number / 2,
+              later = are_panels ? number / 2 : number % 2;
+    return {(*this)[upper * count / 2] + later * length / 2, count / 2, length / 2, stride};
   }
 
-  Vector<Word> low;
-  hn::Vec<Halves> cross;
-};
-#endif
-
-// The sums that a tile keeps in registers.
-template <typename T>
-struct Tile {
-  static constexpr bool kSplitMultiply = HWY_TARGET == HWY_AVX2 && std::is_same_v<T, Word>;
-  static constexpr int kRows = kSplitMultiply ? 2 : HWY_TARGET <= HWY_AVX3 ? 8 : 4;
-  static constexpr int kVectors = 2;
-  static constexpr int kLanes = hn::MaxLanes(Tag<T>());
-  static constexpr int kColumns = kVectors * kLanes;
-  static_assert(kWidestPanel % kColumns == 0);
+  T* data;
+  int64_t count, length, stride;
 };
 
-// Words use Winograd's identity, which is exact in a ring and halves the multiplications:
-//   a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
-// The last two terms are summed once for each row and column.
 template <typename T>
-constexpr bool kPairsTerms = std::is_same_v<T, Word>;
+HWY_INLINE Lines<T> Carve(T*& space, int64_t count, int64_t length) {
+  return {std::exchange(space, space + count * length), count, length, length};
+}
 
-template <typename T, int kRows>
-HWY_NOINLINE void MultiplyTile(const T* left, int64_t stride, const T* panel, int64_t pairs,
-                               T* tile) {
-  using Shape = Tile<T>;
+// out = a + sign * b.
+template <typename T>
+HWY_INLINE void AddLines(Lines<const T> a, Lines<const T> b, int sign, Lines<T> out) {
   const Tag<T> d;
-  Accumulator<T> sums[kRows][Shape::kVectors] = {};
-  for (int64_t pair = 0; pair < pairs; ++pair, left += 2, panel += 2 * Shape::kColumns) {
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const auto a0 = hn::Set(d, left[row * stride]), a1 = hn::Set(d, left[row * stride + 1]);
-#pragma GCC unroll 8
-      for (int v = 0; v < Shape::kVectors; ++v) {
-        const auto b0 = hn::Load(d, panel + v * Shape::kLanes);
-        const auto b1 = hn::Load(d, panel + v * Shape::kLanes + Shape::kColumns);
-        if constexpr (kPairsTerms<T>) {
-          sums[row][v].Add(hn::Add(a0, b1), hn::Add(a1, b0));
-        } else {
-          sums[row][v].Add(a0, b0);
-          sums[row][v].Add(a1, b1);
-        }
-      }
-    }
-  }
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-    for (int v = 0; v < Shape::kVectors; ++v) {
-      hn::Store(sums[row][v].Total(), d, tile + row * Shape::kColumns + v * Shape::kLanes);
-    }
-  }
-}
-
-template <typename T, int kRows = Tile<T>::kRows>
-HWY_INLINE void MultiplyRows(int64_t rows, const T* left, int64_t stride, const T* panel,
-                             int64_t pairs, T* tile) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return MultiplyRows<T, kRows - 1>(rows, left, stride, panel, pairs, tile);
-  }
-  MultiplyTile<T, kRows>(left, stride, panel, pairs, tile);
-}
-
-// The sum of a0 a1 along a row.
-template <typename T>
-HWY_INLINE T RowTerm(const T* row, int64_t pairs) {
-  T sum = 0;
-  if constexpr (kPairsTerms<T>) {
-    for (int64_t i = 0; i < pairs; ++i) sum += row[2 * i] * row[2 * i + 1];
-  }
-  return sum;
-}
-
-// A tile's width of columns, packed so that the kernel reads them in order.
-template <typename T>
-struct Panel {
-  static constexpr int kColumns = Tile<T>::kColumns;
-
-  HWY_INLINE void Pack(const T* right, std::span<const int64_t> depth_offsets,
-                       const int64_t* source) {
-    const Tag<T> d;
-    int64_t from[kColumns];
-    std::copy_n(source, kColumns, from);
-    bool adjacent = true;
-    for (int c = 0; c < kColumns; ++c) adjacent &= from[c] == from[0] + c;
-    T* next = values;
-    for (const int64_t offset : depth_offsets) {
-      if (adjacent) {
-        hwy::CopyBytes<sizeof(T) * kColumns>(right + offset + from[0], next);
-      } else {
-        for (int c = 0; c < kColumns; ++c) next[c] = right[offset + from[c]];
-      }
-      next += kColumns;
-    }
-    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
-      Accumulator<T> sum = {};
-      for (const T* pair = values + c; kPairsTerms<T> && pair + kColumns < next;
-           pair += 2 * kColumns) {
-        sum.Add(hn::Load(d, pair), hn::Load(d, pair + kColumns));
-      }
-      hn::StoreU(sum.Total(), d, terms + c);
-    }
-  }
-
-  T* values;
-  T terms[kColumns];  // The sum of b0 b1 down each column.
-};
-
-// Up to kBandRows rows by one panel, into `band`.
-template <typename T>
-HWY_INLINE void MultiplyBand(const T* left, int64_t stride, int64_t rows, const T* row_terms,
-                             const Panel<T>& panel, int64_t depth, T* band) {
-  constexpr int kRows = Tile<T>::kRows, kColumns = Tile<T>::kColumns;
-  const Tag<T> d;
-  for (int64_t row = 0; row < rows; row += kRows) {
-    MultiplyRows(rows - row, left + row * stride, stride, panel.values, depth / 2,
-                 band + row * kColumns);
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
-      auto sum = hn::Load(d, band + row * kColumns + c);
-      sum = hn::Sub(sum, hn::Add(hn::Set(d, row_terms[row]), hn::LoadU(d, panel.terms + c)));
-      if (depth % 2 != 0) {
-        Accumulator<T> last = {};
-        last.Add(hn::Set(d, left[row * stride + depth - 1]),
-                 hn::Load(d, panel.values + (depth - 1) * kColumns + c));
-        sum = hn::Add(sum, last.Total());
-      }
-      hn::Store(sum, d, band + row * kColumns + c);
+  for (int64_t line = 0; line < out.count; ++line) {
+    const T *x = a[line], *y = b[line];
+    T* sum = out[line];
+    for (int64_t i = 0; i < out.length; i += Tile<T>::kLanes) {
+      const auto first = hn::LoadU(d, x + i), second = hn::LoadU(d, y + i);
+      hn::StoreU(sign > 0 ? hn::Add(first, second) : hn::Sub(first, second), d, sum + i);
     }
   }
 }
 
 template <typename T>
-HWY_INLINE void StoreBand(const T* __restrict band, int64_t rows, int64_t columns,
-                          const int64_t* target, bool adds, T* __restrict out, int64_t row_stride) {
-  constexpr int kColumns = Tile<T>::kColumns;
-  if (columns == kColumns && target[kColumns - 1] == target[0] + kColumns - 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      T* run = out + row * row_stride + target[0];
-      for (int c = 0; c < kColumns; ++c) run[c] = band[row * kColumns + c] + (adds ? run[c] : 0);
-    }
+HWY_INLINE Lines<const T> ReadOnly(Lines<T> x) {
+  return {x.data, x.count, x.length, x.stride};
+}
+
+// One quadrant where it lies, or the sum or difference of two in new space.
+template <typename T>
+HWY_INLINE Lines<const T> Combination(Lines<const T> x, const Factors& factors, bool are_panels,
+                                      T*& space) {
+  const int first =
+      static_cast<int>(std::find(factors.begin(), factors.end(), 1) - factors.begin());
+  for (int second = 0; second < 4; ++second) {
+    if (second == first || factors[second] == 0) continue;
+    const Lines<T> sum = Carve(space, x.count / 2, x.length / 2);
+    AddLines(x.Quadrant(first, are_panels), x.Quadrant(second, are_panels), factors[second], sum);
+    return ReadOnly(sum);
+  }
+  return x.Quadrant(first, are_panels);
+}
+
+// Appends the panels of each of the 7^levels products' right sides.
+template <typename T>
+void Prepare(int levels, Lines<const T> right, T*& space, std::vector<Panel<T>>& panels) {
+  if (levels == 0) {
+    for (int64_t p = 0; p < right.count; ++p)
+      panels.emplace_back().Read(right[p], right.length / Tile<T>::kColumns);
     return;
   }
-  for (int64_t c = 0; c < columns; ++c) {
-    T* element = out + target[c];
-    for (int64_t row = 0; row < rows; ++row, element += row_stride) {
-      *element = band[row * kColumns + c] + (adds ? *element : 0);
+  for (const StrassenProduct& product : kStrassen)
+    Prepare(levels - 1, Combination(right, product.right, true, space), space, panels);
+}
+
+// What one band works through: the prepared panels, and meanwhile the next band's rows, which
+// would otherwise be waited for from memory.
+template <typename T>
+struct Course {
+  HWY_INLINE const Panel<T>& NextPanel() {
+    for (int64_t i = 0; i < lines_per_panel && row < ahead.count; ++i) {
+      __builtin_prefetch(ahead[row] + position, 0, 2);
+      if ((position += 64 / sizeof(T)) < ahead.length) continue;
+      position = 0;
+      ++row;
+    }
+    return *panel++;
+  }
+
+  const Panel<T>* panel;
+  Lines<const T> ahead;
+  int64_t lines_per_panel;
+  int64_t row = 0, position = 0;
+};
+
+template <typename T>
+void MultiplyPrepared(int levels, Lines<const T> left, Course<T>& course, Lines<T> result,
+                      T* space) {
+  if (levels == 0) {
+    T row_terms[kBandRows];
+    for (int64_t row = 0; row < left.count; ++row)
+      row_terms[row] = RowTerm(left[row], left.length / 2);
+    for (int64_t p = 0; p < result.count; ++p)
+      MultiplyBand(left.data, left.stride, left.count, row_terms, course.NextPanel(), left.length,
+                   result[p]);
+    return;
+  }
+  for (int64_t p = 0; p < result.count; ++p) std::fill_n(result[p], result.length, 0);
+  const Lines<T> part = Carve(space, result.count / 2, result.length / 2);
+  for (const StrassenProduct& product : kStrassen) {
+    T* rest = space;
+    const Lines<const T> combined = Combination(left, product.left, false, rest);
+    MultiplyPrepared(levels - 1, combined, course, part, rest);
+    for (int number = 0; number < 4; ++number) {
+      const Lines<T> quadrant = result.Quadrant(number, true);
+      if (product.result[number] != 0)
+        AddLines(ReadOnly(quadrant), ReadOnly(part), product.result[number], quadrant);
     }
   }
 }
 
+// Adds the terms from `start`, for `depth`, to the block's results; the first terms replace them.
+// Each level needs the rows and panels to halve, and the depth to halve into whole vectors.
 template <typename T>
-HWY_INLINE void MultiplyBlockOf(const GatheredProduct<T>& product, const Block& block) {
+HWY_INLINE void MultiplyPart(const GatheredProduct<T>& product, const Block& block, int64_t start,
+                             int64_t depth, int levels) {
   constexpr int kColumns = Tile<T>::kColumns;
-  const int64_t stride = std::ssize(product.depth_offsets);
-  const int64_t count = (block.columns + kColumns - 1) / kColumns;
+  const int64_t stride = std::ssize(product.depth_offsets),
+                band_rows = levels == 0 ? kBandRows : kStrassenRows << levels;
+  const int64_t used = (block.columns + kColumns - 1) / kColumns,
+                count = (((used - 1) >> levels) + 1) << levels;
   int64_t source[kBlockColumns] = {}, target[kBlockColumns];
   product.locate(block.first_column, block.columns, source, target);
-  Words storage(count * kColumns * std::min(stride, kBlockDepth));
-  Panel<T> panels[kBlockColumns / kColumns];
 
-  for (int64_t start = 0; start < stride; start += kBlockDepth) {
-    const int64_t depth = std::min(kBlockDepth, stride - start);
-    for (int64_t p = 0; p < count; ++p) {
-      panels[p].values = reinterpret_cast<T*>(storage.data()) + p * depth * kColumns;
-      panels[p].Pack(product.right, product.depth_offsets.subspan(start, depth),
-                     source + p * kColumns);
+  // The sums of quadrants take 5/4 of the packed block at one level, and 35/16 more at two.
+  Words storage(count * kColumns * depth * (1 + 2 * levels) +
+                band_rows * (2 * count * kColumns + depth));
+  T* space = reinterpret_cast<T*>(storage.data());
+  const Lines<T> packed = Carve(space, count, depth * kColumns);
+  for (int64_t p = 0; p < count; ++p)
+    PackPanel(product.right, product.depth_offsets.subspan(start, depth), source + p * kColumns,
+              packed[p]);
+  std::vector<Panel<T>> panels;
+  panels.reserve(count << levels);
+  Prepare(levels, ReadOnly(packed), space, panels);
+
+  for (int64_t row = block.first_row, end = row + block.rows; row < end; row += band_rows) {
+    const int64_t rows = std::min(band_rows, end - row);
+    T* rest = space;
+    const Lines<T> result = Carve(rest, count, rows * kColumns);
+    const Lines<const T> left{product.left + row * stride + start, rows, depth, stride};
+    const int64_t next_rows = std::min(band_rows, end - row - rows);
+    Course<T> course{panels.data(),
+                     {left[next_rows > 0 ? rows : 0], next_rows, depth, stride},
+                     next_rows * depth / 8 / std::ssize(panels) + 1};
+    MultiplyPrepared(levels, left, course, result, rest);
+    for (int64_t p = 0; p < used; ++p) {
+      StoreBand(result[p], rows, std::min<int64_t>(kColumns, block.columns - p * kColumns),
+                target + p * kColumns, start > 0, product.out + row * product.out_row_stride,
+                product.out_row_stride);
     }
-    for (int64_t row = block.first_row, end = row + block.rows; row < end; row += kBandRows) {
-      const int64_t rows = std::min(kBandRows, end - row);
-      const T* left = product.left + row * stride + start;
-      T row_terms[kBandRows];
-      for (int64_t r = 0; r < rows; ++r) row_terms[r] = RowTerm(left + r * stride, depth / 2);
-      for (int64_t p = 0; p < count; ++p) {
-        HWY_ALIGN T band[kBandRows * kColumns];
-        MultiplyBand(left, stride, rows, row_terms, panels[p], depth, band);
-        StoreBand(band, rows, std::min<int64_t>(kColumns, block.columns - p * kColumns),
-                  target + p * kColumns, start > 0, product.out + row * product.out_row_stride,
-                  product.out_row_stride);
-      }
+  }
+}
+
+// The levels that pay: each saves about a tenth, unless the halves are small or must be padded.
+template <typename T>
+HWY_INLINE int LevelsFor(const Block& block, int64_t depth) {
+  const int64_t panels = (block.columns + Tile<T>::kColumns - 1) / Tile<T>::kColumns;
+  for (int levels = kPairsTerms<T> ? 2 : 0; levels > 0; --levels) {
+    const int64_t padding = -panels & ((1 << levels) - 1);
+    if (block.rows >> levels >= 32 && depth >> levels >= 128 && block.columns >> levels >= 24 &&
+        10 * padding < panels)
+      return levels;
+  }
+  return 0;
+}
+
+template <typename T>
+HWY_INLINE void MultiplyBlockOf(const GatheredProduct<T>& product, Block block) {
+  const int64_t total = std::ssize(product.depth_offsets);
+  for (int64_t start = 0, depth = 0; start < total; start += depth) {
+    const int64_t left = total - start;
+    const int levels = LevelsFor<T>(block, left);
+    const int64_t most = kBlockDepth << levels, step = levels == 0 ? 1 : 8 << levels;
+    depth = left <= most             ? left / step * step
+            : left < most + most / 2 ? left / 2 / (8 << levels) * (8 << levels)
+                                     : most;
+    const int64_t even_rows = block.rows >> levels << levels;
+    MultiplyPart(product, {block.first_row, even_rows, block.first_column, block.columns}, start,
+                 depth, levels);
+    for (int64_t done = 0; even_rows < block.rows && done < depth; done += kBlockDepth) {
+      MultiplyPart(
+          product,
+          {block.first_row + even_rows, block.rows - even_rows, block.first_column, block.columns},
+          start + done, std::min(kBlockDepth, depth - done), 0);
     }
   }
 }

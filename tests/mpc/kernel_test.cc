@@ -63,8 +63,8 @@ TEST_P(OnEachTarget, MatrixProducts) {
                             {1, 3, 8, 5},
                             {3, 7, 9, 13},
                             {1, 131, 515, 67},
-                            {1, 66, 1058, 141},
-                            {1, 128, 512, 80},
+                            {1, 128, 1100, 131},
+                            {1, 64, 300, 80},
                             {6, 64, 90, 65}}) {
     for (const bool transposed : {false, true}) {
       shape.transposed = transposed;
