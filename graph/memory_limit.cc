@@ -9,10 +9,14 @@
 namespace tercet::graph {
 namespace {
 
-// Recomputing gives up after this many drops, or once the program has grown this much.
+// A party plans for whoever asks, so each remedy stops once it no longer pays or has grown the
+// program too far.
+constexpr double kLeastGainOfASplit = 0.05;
+constexpr size_t kMostStepsToSplit = 100'000;
 constexpr int kMostDrops = 64;
+constexpr int kMostFruitlessDrops = 12;
 constexpr size_t kMostGrowth = 8;
-constexpr size_t kMostStepsToRecompute = 200'000;
+constexpr size_t kMostStepsToRecompute = 50'000;
 
 absl::StatusOr<Program> Planned(const proto::Graph& graph, const JobShape& job,
                                 int64_t rows_at_once, Order order) {
@@ -36,9 +40,10 @@ int64_t SplittableRows(const proto::Graph& graph, const JobShape& job) {
 int64_t Recompute(Program& program, int64_t limit, int64_t aim) {
   const size_t most_steps = std::min(kMostGrowth * program.steps.size(), kMostStepsToRecompute);
   int64_t least = program.plan.peak_share_bytes;
-  for (int drop = 0; drop < kMostDrops && least > limit && program.steps.size() <= most_steps;
-       ++drop) {
+  for (int drop = 0, fruitless = 0; drop < kMostDrops && fruitless < kMostFruitlessDrops; ++drop) {
+    if (least <= limit || program.steps.size() > most_steps) break;
     if (!RecomputeCheapest(program, program.plan.peak_share_bytes - aim)) break;
+    fruitless = program.plan.peak_share_bytes < least ? 0 : fruitless + 1;
     least = std::min(least, program.plan.peak_share_bytes);
   }
   return least;
@@ -57,10 +62,12 @@ absl::StatusOr<Program> PlanWithinMemory(const proto::Graph& graph, const JobSha
   int64_t least = peak(program);
 
   program.plan = MakePlan(program, Order::kLeastMemory);
-  for (int64_t rows = SplittableRows(graph, job); rows > 1 && peak(program) > limit;) {
+  for (int64_t rows = SplittableRows(graph, job);
+       rows > 1 && peak(program) > limit && program.steps.size() <= kMostStepsToSplit;) {
     rows = (rows + 1) / 2;
     absl::StatusOr<Program> split = Planned(graph, job, rows, Order::kLeastMemory);
-    if (!split.ok() || peak(*split) >= peak(program)) break;
+    if (!split.ok() || peak(*split) > (1 - kLeastGainOfASplit) * static_cast<double>(peak(program)))
+      break;
     program = *std::move(split);
   }
   if (Program thrifty = program; Recompute(thrifty, limit, limit) <= limit) return thrifty;

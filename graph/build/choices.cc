@@ -39,7 +39,7 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
                             const Shape& shape) {
   const DataType type = ChoiceType(given_a, given_b);
   const bool ordered = given_a.is_ordered_float();
-  if (given_b.is_ordered_float() != ordered) AdmitNumbers(given_a), AdmitNumbers(given_b);
+  if (given_b.is_ordered_float() != ordered) AdmitNumbers(ordered ? given_a : given_b);
   std::array sides = {given_a, given_b};
   Secret result{.scale = -64};
   for (Value& side : sides) {

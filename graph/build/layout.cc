@@ -262,8 +262,9 @@ Value Builder::ConcatSecrets(std::span<const Value> given, const Shape& shape, i
   for (const Value& part : given) {
     const Value::Mask* mask = parts.emplace_back(Lift(part, format_.scale)).mask();
     if (mask != nullptr) fill = std::max(fill.value_or(mask->fill), mask->fill);
-    if (part.is_ordered_float() != given[0].is_ordered_float())
-      AdmitNumbers(part), AdmitNumbers(given[0]);
+    if (part.is_ordered_float() != given[0].is_ordered_float()) {
+      AdmitNumbers(part.is_ordered_float() ? part : given[0]);
+    }
   }
   if (!ok()) return Placeholder(shape, type);
 

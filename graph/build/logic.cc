@@ -16,8 +16,9 @@ Value Builder::Below(const Value& a, const Value& b) { return Compare(a, b, fals
 Value Builder::Compare(const Value& given_a, const Value& given_b, bool forgive_rounding) {
   if (Folds(given_a, given_b)) return Fold(given_a, given_b, kBool, std::less());
   const std::optional<Shape> shape = AdmitBroadcast(given_a, given_b);
-  if (given_a.is_ordered_float() != given_b.is_ordered_float())
-    AdmitNumbers(given_a), AdmitNumbers(given_b);
+  if (given_a.is_ordered_float() != given_b.is_ordered_float()) {
+    AdmitNumbers(given_a.is_ordered_float() ? given_a : given_b);
+  }
   if (!ok()) return Placeholder(given_a.shape(), kBool);
   if (given_a.type() == kBool && given_b.type() == kBool) return And(Not(given_a), given_b);
   if (given_b.mask() != nullptr) {

@@ -9,7 +9,7 @@ namespace tercet::graph {
 namespace {
 
 // Bounds the search, since a party plans for whoever asks.
-constexpr int64_t kMostVisits = 2'000'000;
+constexpr int64_t kMostVisits = 500'000;
 constexpr double kMultiplyAddsPerByte = 15;
 
 // Steps to run again just before step `before`, in their order.
