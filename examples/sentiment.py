@@ -11,8 +11,8 @@ NAME = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 model = transformers.AutoModelForSequenceClassification.from_pretrained(NAME).eval()
 tokenize = transformers.AutoTokenizer.from_pretrained(NAME)
-# Parties see shapes, so padding to a fixed length also hides how long each text is.
-tokens = tokenize(sys.argv[1:], padding="max_length", max_length=32, return_tensors="pt")
+# Parties see shapes, so padding also hides exactly how long each text is.
+tokens = tokenize(sys.argv[1:], padding=True, pad_to_multiple_of=32, return_tensors="pt")
 feed = {name: tokens[name] for name in ("input_ids", "attention_mask")}
 exported = torch.onnx.export(model, (), kwargs=feed, verbose=False)
 
