@@ -73,7 +73,7 @@ absl::Status Status(const Options& options) {
       const auto known = [&](int64_t n) { return party.version.empty() ? "" : absl::StrCat(n); };
       rows.push_back({absl::StrCat(trio), absl::StrCat(index), party.address, party.version,
                       known(party.models), known(party.running_jobs), known(party.waiting_jobs),
-                      party.ready.ok() ? "ready" : std::string(party.ready.message())});
+                      party.ready.ok() ? "ready" : absl::StrCat(party.ready.message())});
     }
   }
   PrintTable(rows, "rrllrrrl");
