@@ -21,14 +21,16 @@ absl::StatusOr<Sessions::Visit> VisitSession(Party& party, const Job& job, JobLi
   if (party.leads()) {
     ASSIGN_OR_RETURN(visit,
                      party.sessions.TakeTurn(*job.session, job.writes_session, link.health()));
-    if (visit.state && visit.state->upload_id != job.model->header().upload_id()) {
-      return SessionLost(*job.session, "belongs to a version of the model that was replaced");
-    }
     if (visit.state) turn.set_state_version(visit.state->version);
   }
   ASSIGN_OR_RETURN(turn, ShareTurn(link, turn));
-  if (party.leads()) return visit;
-  return party.sessions.Follow(*job.session, turn.state_version());
+  if (!party.leads()) {
+    ASSIGN_OR_RETURN(visit, party.sessions.Follow(*job.session, turn.state_version()));
+  }
+  if (visit.state && visit.state->model.lock() != job.model) {
+    return SessionLost(*job.session, "belongs to a version of the model that was replaced");
+  }
+  return visit;
 }
 
 absl::StatusOr<graph::JobShape> ShapeJob(Party& party, const Job& job, const SessionState* state) {
@@ -105,7 +107,7 @@ absl::StatusOr<std::shared_ptr<SessionState>> BeginState(Party& party, const Job
                      memory.used(), " of the ", memory.limit(), " that they may; end some"));
   }
   return std::make_shared<SessionState>(SessionState{.version = version,
-                                                     .upload_id = job.model->header().upload_id(),
+                                                     .model = job.model,
                                                      .steps = base ? base->steps + 1 : 1,
                                                      .memory = *std::move(reserved)});
 }

@@ -17,6 +17,8 @@
 
 namespace tercet::server {
 
+class Model;
+
 struct SessionKey {
   std::string client;
   std::string model;
@@ -32,7 +34,8 @@ struct SessionState {
   };
 
   std::string version;
-  std::string upload_id;
+  // Not its upload id, which anyone may reuse once the model is removed.
+  std::weak_ptr<const Model> model;
   int64_t steps = 0;
   std::map<std::string, Value> inputs;  // By name.
   Lease memory;

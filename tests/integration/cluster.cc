@@ -157,10 +157,11 @@ double Cluster::Metric(int party, const std::string& name) const {
 bool Cluster::Idle() const {
   for (int party = 0; party < size(); ++party) {
     if (!processes_[party]) continue;
+    const std::string page = Scrape(metrics_addresses_[party]);
     for (const char* name :
          {"tercet_jobs_running", "tercet_jobs_waiting", "tercet_memory_bytes{use=\"jobs\"}",
           "tercet_memory_bytes{use=\"buffers\"}"}) {
-      if (Metric(party, name) != 0) return false;
+      if (page.find(absl::StrCat("\n", name, " 0\n")) == std::string::npos) return false;
     }
   }
   return true;
@@ -175,7 +176,7 @@ bool Eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(std::chrono::milliseconds(15));
   }
   return true;
 }

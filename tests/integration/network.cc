@@ -125,7 +125,7 @@ std::string Scrape(const std::string& address) {
   const Descriptor connection = ConnectTo(address);
   const std::string request = "GET /metrics HTTP/1.0\r\n\r\n";
   send(connection.number(), request.data(), request.size(), MSG_NOSIGNAL);
-  std::string answer(1 << 20, '\0');
+  std::string answer(64 << 10, '\0');
   const ssize_t size = recv(connection.number(), answer.data(), answer.size(), MSG_WAITALL);
   answer.resize(std::max<ssize_t>(size, 0));
   return answer;

@@ -36,13 +36,15 @@ inline std::array<proto::InferRequest, 3> RawJob(client::Trio& trio, const std::
   return requests;
 }
 
-// The same for the deploy of a model with one small weight.
+// The same for the deploy of a model whose weights fit one message.
 inline std::array<proto::DeployRequest, 3> RawDeploy(const std::string& name,
                                                      const graph::Model& model) {
-  const client::Secret weight[] = {{model.weights[0],
-                                    graph::FromProto(model.graph.weights(0).encoding()),
-                                    graph::kWeightBits, "w"}};
-  client::Masker masker = client::Masker::Create(weight).value();
+  std::vector<client::Secret> weights;
+  for (const proto::Weight& weight : model.graph.weights()) {
+    weights.push_back(
+        {model.weights[weights.size()], graph::FromProto(weight.encoding()), graph::kWeightBits});
+  }
+  client::Masker masker = client::Masker::Create(weights).value();
   const std::string masked = masker.Next().value();
   const std::string graph = model.graph.SerializeAsString();
   const std::string id = proto::RandomId().value();

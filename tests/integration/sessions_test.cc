@@ -1,5 +1,6 @@
 // State between jobs.
 #include "tests/integration/cluster.h"
+#include "tests/integration/raw_job.h"
 
 namespace tercet::testing {
 namespace {
@@ -89,6 +90,21 @@ TEST(Sessions, ALostOneIsAnErrorUntilItIsEnded) {
     }
     ASSERT_OK(client.EndSession("m", "s"));
   }
+}
+
+TEST(Sessions, AnotherGraphUnderTheOldUploadIdCannotReadTheState) {
+  Cluster cluster;
+  ASSERT_OK(cluster.Deploy("m", Accumulator()));
+  const Client client = cluster.Connect();
+  ASSERT_TRUE(Answers(client.Infer("m", X(1), In("s")), 1));
+  const auto trio = cluster.ConnectRaw("owner");
+  const std::string old_id = trio->Describe("m", kPatient).value()->upload_id();
+  ASSERT_OK(cluster.Connect("owner").Undeploy("m"));
+
+  auto upload = RawDeploy("m", Accumulator());
+  for (proto::DeployRequest& request : upload) request.mutable_header()->set_upload_id(old_id);
+  ASSERT_OK(SendRaw(*trio, client::kDeploy, upload));
+  EXPECT_TRUE(Fails(client.Infer("m", X(0), In("s")), Code::kNotFound, "was replaced"));
 }
 
 // The party that dies, or -1 for the client.
