@@ -118,9 +118,9 @@ std::string ToJson(const graph::CheckReport& report) {
             {"limit", n.limit}, {"error", n.error}, {"overflows", n.overflows}};
   };
   const bool ok = report.verdict.ok();
-  return Dump({{"ok", ok},
-               {"problem", ok ? Json() : Json(std::string(report.verdict.message()))},
-               {"nodes", Each(report.nodes, node)}});
+  const std::string problem(report.verdict.message());
+  return Dump(
+      {{"ok", ok}, {"problem", ok ? Json() : Json(problem)}, {"nodes", Each(report.nodes, node)}});
 }
 
 std::string ToJson(const graph::Model& model, const graph::Inspection& inspection) {

@@ -42,7 +42,8 @@ Tensor MakeTensor(const std::string& type_name, Shape shape, const py::bytes& da
 }
 
 std::optional<std::string> Problem(const absl::Status& status) {
-  return status.ok() ? std::nullopt : std::optional(std::string(status.message()));
+  if (status.ok()) return std::nullopt;
+  return std::string(status.message());
 }
 
 py::list ToPython(const std::vector<TensorInfo>& tensors) {
