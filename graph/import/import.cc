@@ -22,6 +22,7 @@ absl::Status Simplify(Draft& draft, const ModelOptions& options) {
   FuseNormalizations(draft);
   RETURN_IF_ERROR(FoldBatchNorms(draft));
   FoldScalars(draft);
+  FoldScalersIntoTrees(draft);
   PoolBeforeRelu(draft);
   return absl::OkStatus();
 }
@@ -143,11 +144,13 @@ absl::StatusOr<Model> ImportModel(const std::filesystem::path& onnx_file,
   ASSIGN_OR_RETURN(Draft draft, ReadOnnx(onnx_file));
   RETURN_IF_ERROR(Simplify(draft, options));
   ASSIGN_OR_RETURN(const proto::Explanation explanation, ShapeInterface(draft, options));
-  DescribeInputs(draft);
+  BoundIndexInputs(draft);
+  FindOrderedFloats(draft);
   SeparateMaskFills(draft);
   RETURN_IF_ERROR(ChoosePublicConstants(draft));
   const Encoding weights = WeightEncoding(DataType::kFloat32, activations);
-  ClampThresholds(draft, weights.limit());
+  FitThresholds(draft, weights.limit(),
+                options.calibration.empty() ? std::optional(activations.scale) : std::nullopt);
   PrepareFactors(draft, weights.scale);
   TransposeWeights(draft);
 

@@ -1,4 +1,4 @@
-// What the graph's use of an input says about its values.
+// The range of the inputs that index tables, which only a client can check.
 #include <algorithm>
 
 #include "graph/import/passes.h"
@@ -102,37 +102,15 @@ class IndexRanges {
   ByName<Range> ranges_;
 };
 
-// The input and its thresholds, if it is only ever compared with constants of their own.
-std::vector<std::string> ComparedOnly(const Draft& draft, const Wiring& wiring,
-                                      const DraftInput& input) {
-  if (input.type.element != static_cast<int>(DataType::kFloat32) || wiring.IsOutput(input.name)) {
-    return {};
-  }
-  std::vector<std::string> tensors;
-  for (const auto& [node, position] : wiring.Readers(input.name)) {
-    if (RoleOf(*node, position) != kCompared) return {};
-    for (int i = 0; i < node->inputs.size(); ++i) {
-      const std::string& name = node->inputs[i];
-      if (RoleOf(*node, i) != kCompared) continue;
-      if (i != position && !(draft.Constant(name) && wiring.OnlyReader(name))) return {};
-      tensors.push_back(name);
-    }
-  }
-  return tensors;
-}
-
 }  // namespace
 
-void DescribeInputs(Draft& draft) {
+void BoundIndexInputs(Draft& draft) {
   const Wiring wiring(draft);
   const IndexRanges ranges(draft, wiring);
   for (DraftInput& input : draft.inputs) {
     if (!input.state_from.empty()) continue;
     input.index_range = ranges.Of(input.name);
     input.indexed_parts = ranges.PartsOf(input.name);
-    for (std::string& name : ComparedOnly(draft, wiring, input)) {
-      draft.ordered_floats.insert(std::move(name));
-    }
   }
 }
 

@@ -126,6 +126,7 @@ class Reader {
   }
 
   void AddConstant(const std::string& name, absl::StatusOr<Tensor> tensor) {
+    if (name.empty()) return;
     if (tensor.ok()) {
       draft_.constants[name] = *std::move(tensor);
     } else {

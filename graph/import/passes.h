@@ -39,14 +39,19 @@ absl::Status FoldBatchNorms(Draft& draft);
 // Moves a scalar factor back into the weights of the dense layer that it follows.
 void FoldScalars(Draft& draft);
 
+// Moves the scalers between an input and a tree ensemble into its thresholds, exactly.
+void FoldScalersIntoTrees(Draft& draft);
+
 // ReLU then runs on the fewer, pooled values.
 void PoolBeforeRelu(Draft& draft);
 
 // Applies --state, --explain and --reveal. The explanation is empty unless one is asked for.
 absl::StatusOr<proto::Explanation> ShapeInterface(Draft& draft, const ModelOptions& options);
 
-// Bounds the inputs that index tables, and finds those that go straight into trees.
-void DescribeInputs(Draft& draft);
+void BoundIndexInputs(Draft& draft);
+
+// Finds the float32 inputs that reach nothing but trees, and those trees' thresholds.
+void FindOrderedFloats(Draft& draft);
 
 // Splits a constant that holds both numbers and a mask's fill, so that the fill can be public.
 void SeparateMaskFills(Draft& draft);
@@ -55,7 +60,8 @@ void SeparateMaskFills(Draft& draft);
 absl::Status ChoosePublicConstants(Draft& draft);
 
 // Brings weights that are only compared with, such as an open-ended bin's edge, into the format.
-void ClampThresholds(Draft& draft, double limit);
+// Given the inputs' scale, rounds them alike, so that an input that equals one still does.
+void FitThresholds(Draft& draft, double limit, std::optional<int> input_scale);
 
 // Turns division by a weight into multiplication, and keeps the digits of small factors.
 void PrepareFactors(Draft& draft, int weight_scale);

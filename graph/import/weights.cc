@@ -44,7 +44,7 @@ bool ReadsUntransposed(const Draft& draft, const Node& node, int& input) {
 
 }  // namespace
 
-void ClampThresholds(Draft& draft, double limit) {
+void FitThresholds(Draft& draft, double limit, std::optional<int> input_scale) {
   const Wiring wiring(draft);
   const auto compares = [](const Wiring::Use& use) {
     return use.node->op.starts_with("Less") || use.node->op.starts_with("Greater") ||
@@ -56,7 +56,11 @@ void ClampThresholds(Draft& draft, double limit) {
       continue;
     }
     std::vector<double> values;
-    for (double value : tensor.values()) values.push_back(std::clamp(value, -limit, limit));
+    for (double value : tensor.values()) {
+      if (input_scale)
+        value = std::ldexp(std::round(std::ldexp(value, *input_scale)), -*input_scale);
+      values.push_back(std::clamp(value, -limit, limit));
+    }
     tensor = MakeTensor(tensor.type(), tensor.shape(), std::move(values));
   }
 }

@@ -19,6 +19,11 @@ Tensor SplitFactor(const Tensor& factor) {
   return MakeTensor(factor.type(), Splice(factor.shape(), 0, 0, {2}), std::move(parts));
 }
 
+Tensor JoinFactor(const Tensor& parts) {
+  Builder b;
+  return FineProduct(b, b.Scalar(1, parts.type()), Value(parts)).tensor();
+}
+
 Value FineProduct(Builder& b, const Value& x, const Value& parts,
                   Value (Builder::*multiply)(const Value&, const Value&)) {
   const auto product = [&](int part) {

@@ -7,6 +7,7 @@ namespace tercet::graph {
 
 // Adds a first axis of size 2: the factor rounded to a coarse grid, and what is left, magnified.
 Tensor SplitFactor(const Tensor& factor);
+Tensor JoinFactor(const Tensor& parts);
 
 // `multiply` of x and the factor that SplitFactor split.
 Value FineProduct(Builder& b, const Value& x, const Value& parts,

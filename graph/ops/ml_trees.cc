@@ -1,5 +1,7 @@
 // Tree ensembles. Every branch is tested, and every leaf's value is weighed by whether the row
 // reaches it. The trees' outlines are public; features, thresholds and leaves are weights.
+#include "graph/ops/ml_trees.h"
+
 #include <limits>
 #include <set>
 
@@ -7,12 +9,6 @@
 
 namespace tercet::graph {
 namespace {
-
-enum TreeInput { kFeatures = 1, kThresholds, kLeaves, kBase, kTreeLabels };
-// What a branch asks of its feature. Other modes are these with the children swapped.
-enum Test { kAbove, kBelow, kEqual };
-
-constexpr int64_t kMostEntries = int64_t{1} << 28;
 
 using NodeId = std::pair<double, double>;  // The tree, and the node in it.
 
@@ -28,7 +24,7 @@ struct Forest {
 };
 
 // A float32 that every float32 compares with as it does with the threshold.
-double AsFloat32(double threshold, Test test) {
+double AsFloat32(double threshold, TreeTest test) {
   constexpr double kLargest = std::numeric_limits<float>::max();
   const auto nearest = static_cast<float>(std::clamp(threshold, -kLargest, kLargest));
   const bool wrong_side =
@@ -37,7 +33,7 @@ double AsFloat32(double threshold, Test test) {
 }
 
 Forest ReadForest(Rewrite& node) {
-  static const std::map<std::string, std::pair<Test, bool>> kModes = {
+  static const std::map<std::string, std::pair<TreeTest, bool>> kModes = {
       {"BRANCH_GT", {kAbove, true}}, {"BRANCH_LEQ", {kAbove, false}},
       {"BRANCH_LT", {kBelow, true}}, {"BRANCH_GTE", {kBelow, false}},
       {"BRANCH_EQ", {kEqual, true}}, {"BRANCH_NEQ", {kEqual, false}}};
@@ -70,7 +66,7 @@ Forest ReadForest(Rewrite& node) {
   for (size_t i = 0; i < modes.size(); ++i) {
     if (modes[i] == "LEAF") continue;
     if (!node.Require(kModes.contains(modes[i]), "the mode " + modes[i] + " is not supported") ||
-        !node.Require(features[i] >= 0 && features[i] < kMostEntries,
+        !node.Require(features[i] >= 0 && features[i] < kMostTreeEntries,
                       "a feature is out of range")) {
       return {};
     }
@@ -96,7 +92,7 @@ void SetBranches(Rewrite& node, const Forest& forest) {
   const int64_t branches = std::ssize(forest.tests);
   int64_t width = node.declared_width();
   for (int64_t feature : forest.features) width = std::max(width, feature + 1);
-  if (!node.Require(ElementCount({branches, width}) <= kMostEntries,
+  if (!node.Require(ElementCount({branches, width}) <= kMostTreeEntries,
                     "it has too many branches for its number of features")) {
     return;
   }
@@ -119,9 +115,9 @@ Leaves ReadLeaves(Rewrite& node, const Forest& forest, const std::string& prefix
              targets = node.TakeNumbers(prefix + "_ids"),
              weights = node.TakeNumbers(prefix + "_weights");
   const int64_t count = std::ssize(forest.leaves);
-  if (!node.Require(columns > 0 && columns <= kMostEntries && columns * count <= kMostEntries &&
-                        trees.size() == ids.size() && targets.size() == ids.size() &&
-                        weights.size() == ids.size(),
+  if (!node.Require(columns > 0 && columns <= kMostTreeEntries &&
+                        columns * count <= kMostTreeEntries && trees.size() == ids.size() &&
+                        targets.size() == ids.size() && weights.size() == ids.size(),
                     "its leaves' attributes do not match")) {
     return {};
   }
@@ -188,7 +184,7 @@ Value TestBranches(Builder& b, Call& op, const Value& x, const Ints& tests) {
   std::vector<Value> outcomes;
   Ints places(tests.size());
   int64_t placed = 0;
-  for (const Test test : {kAbove, kBelow, kEqual}) {
+  for (const TreeTest test : {kAbove, kBelow, kEqual}) {
     Ints branches;
     for (int64_t i = 0; i < tests.size(); ++i) {
       if (tests[i] != test) continue;
@@ -257,7 +253,7 @@ OperatorFamily TreeOperators() {
   static const std::string kRegressor = kClassifier + " aggregate_function=SUM|AVERAGE";
   constexpr std::string_view kNotes =
       "The trees' outlines and kinds of test are public; features, thresholds and leaves are "
-      "secret. Splits are exact for a float32 input that goes straight into trees.";
+      "secret. Splits are exact for a float32 input that only trees read.";
   return {"Tree ensembles (ai.onnx.ml)",
           {{.name = "TreeEnsembleClassifier",
             .lower = Classifier,

@@ -73,6 +73,40 @@ TEST(Passes, AThresholdMayLieBeyondTheFormat) {
   ExpectNear(OnShares(model, {Reals({2}, {2, 4e6})})[0], Reals({2}, {0, 1}), 0);
 }
 
+TEST(Passes, AnInputThatEqualsAThresholdStillDoes) {
+  const Model model = Import(
+      "(float[2] x) => (float[2] y) <float[2] edge = {0.3, 0.7}> "
+      "{ same = Equal(x, edge) y = Cast<to = 1>(same) }");
+  ExpectNear(OnShares(model, {Reals({2}, {0.3f, 0.7f})})[0], Reals({2}, {1, 1}), 0);
+}
+
+TEST(Passes, SplitsStayExactBehindScalersAndJoins) {
+  const std::string tree = R"(y = ai.onnx.ml.TreeEnsembleRegressor<nodes_treeids = [0, 0, 0],
+      nodes_nodeids = [0, 1, 2], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],
+      nodes_featureids = [1, 0, 0], nodes_values = [0.3, 0.0, 0.0], nodes_truenodeids = [1, 0, 0],
+      nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0], target_nodeids = [1, 2],
+      target_ids = [0, 0], target_weights = [0.0, 1.0]>(rows) })";
+  const Model scaled = Import(R"((float[N, 2] x) => (float[N, 1] y) <float shift = {0.1}> {
+      unit = ai.onnx.ml.Scaler<offset = [9.0, 0.7], scale = [9.0, 0.3]>(x)
+      rows = Add(unit, shift) )" +
+                              tree);
+  EXPECT_THAT(Operators(scaled), ElementsAre("TreeEnsembleRegressor"));
+  std::vector<double> rows, above;
+  for (float x = 1.366666f; above.size() < 12; x = std::nextafter(x, 2.f)) {
+    rows.insert(rows.end(), {0, x});
+    above.push_back((x - 0.7f) * 0.3f + 0.1f > 0.3f);
+  }
+  ASSERT_NE(above.front(), above.back());
+  ExpectNear(OnShares(scaled, {Reals({12, 2}, rows)})[0], Reals({12, 1}, above), 0);
+
+  const Model joined = Import(
+      "(float[N, 1] a, float[N, 1] b) => (float[N, 1] y) { "
+      "rows = Concat<axis = 1>(a, b) " +
+      tree);
+  const Tensor column = Reals({2, 1}, {0.3f, std::nextafter(0.3f, 1.f)});
+  ExpectNear(OnShares(joined, {column, column})[0], Reals({2, 1}, {0, 1}), 0);
+}
+
 struct Spelling {
   const char* nodes;
   const char* fused;
