@@ -122,7 +122,11 @@ Value Builder::Extreme(const Value& a, const Value& b, bool largest) {
   }
   // A gradient goes to the first of a tie, so there rounding should not decide.
   const bool explained = a.tape_entry_ >= 0 || b.tape_entry_ >= 0;
-  return Select(largest ? Compare(a, b, explained) : Compare(b, a, explained), b, a);
+  const Value chosen = Select(largest ? Compare(a, b, explained) : Compare(b, a, explained), b, a);
+  if (!largest || chosen.mask() == nullptr || a.is_public() || b.is_public()) return chosen;
+  // A maximum is masked only where both are, so padding with -inf leaves no mask behind a pooling.
+  if (a.mask() == nullptr || b.mask() == nullptr) return WithoutMask(chosen);
+  return WithMask(chosen, And(a.mask()->where, b.mask()->where), chosen.mask()->fill);
 }
 
 Value Builder::Relu(const Value& x) {

@@ -123,7 +123,7 @@ Value Resize(Builder& b, Call& op) {
   op.Require(!crops || region.size() == 2 * axes.size(), "it needs a region for each axis");
   std::vector<AxisResize> plan;
   for (size_t i = 0; i < axes.size() && b.ok(); ++i) {
-    AxisResize& r = plan.emplace_back(static_cast<int>(axes[i]), x.dim(axes[i]));
+    AxisResize& r = plan.emplace_back(AxisResize{static_cast<int>(axes[i]), x.dim(axes[i])});
     if (crops) std::tie(r.crop_start, r.crop_end) = std::pair(region[i], region[axes.size() + i]);
     if (sizes.empty()) {
       r.scale = static_cast<float>(scales[i]);

@@ -94,6 +94,14 @@ TEST(Operators, AttentionSeesOnlyItsWindowOfTheKeysInUse) {
       Reals({1, 1, 2, 1}, {2, 5}));
 }
 
+TEST(Operators, MaxPoolOverPaddingOfMinusInfinity) {
+  ExpectResult(R"((float[1, 1, 2, 2] x) => (float[] y)
+      <int64[8] pads = {0, 0, 0, 0, 0, 0, 1, 1}, float fill = {-99999999999.0}> {
+      padded = Pad(x, pads, fill)
+      y = MaxPool<kernel_shape = [2, 2]>(padded) })",
+               {Reals({1, 1, 2, 2}, {-1, -2, -3, -4})}, Reals({1, 1, 2, 2}, {-1, -2, -3, -4}));
+}
+
 TEST(Operators, SecretIndicesScatter) {
   const std::string head = "(float[3] x, int64[3] at, float[3] updates) => (float[] y) ";
   const std::vector inputs = {Reals({3}, {1, 2, 3}), Integers({3}, {0, -1, 0}),
