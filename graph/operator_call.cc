@@ -25,7 +25,7 @@ std::vector<MaybeValue> Call::Run(const Node& node, Builder& builder,
     if (!call.outputs_[i]) {
       builder.Fail(absl::StrCat("its output '", node.outputs[i], "' is not supported"));
     } else if (absl::Status fits = CheckShape(call.outputs_[i]->shape()); !fits.ok()) {
-      builder.Fail(std::string(fits.message()));
+      builder.Fail(absl::StrCat(fits.message()));
     }
   }
   return std::move(call.outputs_);

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "graph/import/import.h"
 #include "graph/lower.h"
 #include "onnx/defs/parser.h"
@@ -45,7 +46,7 @@ Model Import(const std::string& text, const ModelOptions& options, int opset) {
 std::string Refusal(const onnx::ModelProto& model, const ModelOptions& options) {
   const absl::Status status = TryImport(model, options).status();
   EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
-  return std::string(status.message());
+  return absl::StrCat(status.message());
 }
 
 std::string Refusal(const std::string& text, const ModelOptions& options) {
