@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/libraries.h"
 #include "client/cli/options.h"
@@ -27,7 +28,7 @@ int main(int argc, char** argv) {
   const absl::Status status = RunCommand(std::get<tercet::cli::Options>(parsed));
   if (!status.ok()) {
     tercet::cli::ExitIfInterrupted();
-    tercet::cli::Note("tercet: " + std::string(status.message()));
+    tercet::cli::Note(absl::StrCat("tercet: ", status.message()));
   }
   return tercet::cli::OutcomeOf(status);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 
 namespace tercet::files {
 
@@ -16,7 +17,7 @@ template <typename T>
 absl::StatusOr<T> InFile(const std::filesystem::path& path, absl::StatusOr<T> result) {
   if (result.ok()) return result;
   return absl::Status(result.status().code(),
-                      path.string() + ": " + std::string(result.status().message()));
+                      absl::StrCat(path.string(), ": ", result.status().message()));
 }
 
 }  // namespace tercet::files

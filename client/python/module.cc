@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include "absl/strings/str_cat.h"
 #include "client/cli/check.h"
 #include "client/cli/json.h"
 #include "client/cli/libraries.h"
@@ -43,7 +44,7 @@ Tensor MakeTensor(const std::string& type_name, Shape shape, const py::bytes& da
 
 std::optional<std::string> Problem(const absl::Status& status) {
   if (status.ok()) return std::nullopt;
-  return std::string(status.message());
+  return absl::StrCat(status.message());
 }
 
 py::list ToPython(const std::vector<TensorInfo>& tensors) {

@@ -83,6 +83,8 @@ def main() -> int:
     if results:
         tables = present.tables(results)
         (args.output / "results.md").write_text(tables)
+        raw = [[*key, outcome] for key, outcome in results.items()]
+        (args.output / "results.json").write_text(json.dumps(raw, default=vars, indent=1))
         present.chart(results, args.output / "chart.svg")
         print(f"\n{tables}\nThese tables and a chart are in {args.output}")
     return int(any(isinstance(outcome, str) for outcome in results.values()))

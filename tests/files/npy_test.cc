@@ -28,7 +28,7 @@ std::vector<double> Values(const std::string& file) {
 std::string Refusal(const std::string& file) {
   const absl::Status status = ParseNpy(file).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
-  return std::string(status.message());
+  return status.ToString();
 }
 
 TEST(Npy, EveryTypeAndRankSurvivesWritingAndReading) {

@@ -88,7 +88,7 @@ TEST(Table, RefusalsNameThePlaceAndTheCause) {
        }) {
     const absl::Status status = ReadTable(text).status();
     EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument) << text;
-    EXPECT_THAT(std::string(status.message()), HasSubstr(said)) << text;
+    EXPECT_THAT(status.ToString(), HasSubstr(said)) << text;
   }
 }
 
