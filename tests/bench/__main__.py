@@ -68,9 +68,8 @@ def main() -> int:
     if "kernels" in args.workloads:
         subprocess.run([cases.BUILD / "bin/ring_product_bench"], check=True)
     if "transport" in args.workloads:
-        models = [cases.CASES / "models/mlp_fashion", exported("bert_base_128")]
-        files = [folder / "model.onnx" for folder in models]
-        subprocess.run([cases.BUILD / "bin/transport_bench", *files], check=True)
+        large = exported("bert_base_128") / "model.onnx"
+        subprocess.run([cases.BUILD / "bin/transport_bench", large], check=True)
 
     results: present.Results = {}
     for workload in (name for name in args.workloads if name in present.WORKLOADS):
