@@ -20,7 +20,7 @@ TEST(Import, RefusesWhatIsNoModel) {
                            folder.path() / "missing.onnx", folder.path()}) {
     const absl::Status status = ImportModel(file, {}).status();
     EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
-    EXPECT_THAT(std::string(status.message()), HasSubstr(file.string()));
+    EXPECT_THAT(std::string{status.message()}, HasSubstr(file.string()));
   }
 }
 
