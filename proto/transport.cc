@@ -97,7 +97,7 @@ bool Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message) {
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
   return {static_cast<grpc::StatusCode>(status.code()),
-          std::string(status.message().substr(0, kMaxErrorBytes)), AnswerMark(status.raw_code())};
+          std::string{status.message().substr(0, kMaxErrorBytes)}, AnswerMark(status.raw_code())};
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

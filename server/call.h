@@ -47,7 +47,7 @@ class Upload {
         used_ = 0;
         if (message_.data().empty()) return absl::InvalidArgumentError("a message has no data");
       }
-      const std::string_view piece = std::string_view(message_.data()).substr(used_, size);
+      const std::string_view piece = std::string_view{message_.data()}.substr(used_, size);
       RETURN_IF_ERROR(take(piece));
       used_ += piece.size();
       size -= piece.size();

@@ -19,7 +19,7 @@ proto::ModelDescription Describe(const Store::Entry& entry) {
   description.set_name(entry.record.name());
   description.set_owner(entry.record.owner());
   description.set_upload_id(entry.record.upload_id());
-  description.set_damage(std::string(entry.damage.message()));
+  description.set_damage(std::string{entry.damage.message()});
   return description;
 }
 

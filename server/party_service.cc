@@ -117,7 +117,7 @@ class Handlers : public PartyService, public proto::Party::Service {
       const Admission::Load load = party_.admission.load();
       response->set_party(party_.index());
       response->set_release(TERCET_VERSION);
-      response->set_problem(std::string(party_.Readiness().message()));
+      response->set_problem(std::string{party_.Readiness().message()});
       response->set_models(std::ssize(party_.store.List()));
       response->set_running_jobs(load.running_jobs);
       response->set_waiting_jobs(load.waiting_jobs);
@@ -190,7 +190,7 @@ class Handlers : public PartyService, public proto::Party::Service {
                            {"outcome", OutcomeOf(status)},
                            {"seconds", seconds}});
     if (!status.ok()) {
-      log.emplace_back("error", std::string(status.message().substr(0, kMaxLoggedErrorBytes)));
+      log.emplace_back("error", std::string{status.message().substr(0, kMaxLoggedErrorBytes)});
     }
     audit_.Write(action, log);
     (status.ok() ? LogInfo : LogWarning)(action, log);

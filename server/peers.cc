@@ -89,7 +89,7 @@ void Peers::SetStatus(int peer, const absl::Status& status) {
   if (status == before) return;
   if (status.ok()) return LogInfo("peer_connected", {{"peer", int64_t{peer}}});
   LogWarning("peer_unreachable",
-             {{"peer", int64_t{peer}}, {"error", std::string(status.message())}});
+             {{"peer", int64_t{peer}}, {"error", std::string{status.message()}}});
 }
 
 void Peers::Watch(int peer, const std::stop_token& stop,

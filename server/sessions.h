@@ -24,7 +24,7 @@ struct SessionKey {
   std::string model;
   std::string id;
 
-  auto operator<=>(const SessionKey&) const = default;
+  auto operator<=>(const SessionKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct SessionState {

@@ -81,7 +81,7 @@ Store::Entry Store::LoadEntry(const proto::ModelRecord& record) {
 void Store::Install(Entry entry) {
   if (!entry.damage.ok()) {
     LogWarning("model_damaged",
-               {{"model", entry.record.name()}, {"error", std::string(entry.damage.message())}});
+               {{"model", entry.record.name()}, {"error", std::string{entry.damage.message()}}});
   }
   const std::lock_guard lock(mutex_);
   std::swap(entries_[entry.record.name()], entry);  // The old weights are freed after the unlock.

@@ -73,7 +73,7 @@ absl::Status Run(const Flags& flags) {
     if (reread.ok()) {
       server->ReloadIdentities(*reread);
     } else {
-      LogWarning("reload_refused", {{"error", std::string(reread.status().message())}});
+      LogWarning("reload_refused", {{"error", std::string{reread.status().message()}}});
     }
   }
   LogInfo("draining");
