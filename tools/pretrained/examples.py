@@ -18,7 +18,11 @@ from tools.decoding import greedy_tokens
 from tools.pretrained import samples
 from tools.pretrained.catalogue import cache
 
-PROMPTS = ["The first rule of cooking is", "The best way to learn a language is", "Dear Sir, I am writing to"]
+PROMPTS = [
+    "The first rule of cooking is",
+    "The best way to learn a language is",
+    "Dear Sir, I am writing to",
+]
 TOKENS = 20
 
 
