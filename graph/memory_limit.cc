@@ -70,7 +70,18 @@ absl::StatusOr<Program> PlanWithinMemory(const proto::Graph& graph, const JobSha
       break;
     program = *std::move(split);
   }
-  if (Program thrifty = program; Recompute(thrifty, limit, limit) <= limit) return thrifty;
+  if (peak(program) <= limit) return program;
+
+  // One drop that overshoots often costs less than several that each fall just short.
+  std::optional<Program> cheapest;
+  for (const double share : {1.0, 0.9, 0.75}) {
+    Program thrifty = program;
+    if (Recompute(thrifty, limit, static_cast<int64_t>(share * static_cast<double>(limit))) > limit)
+      break;
+    if (!cheapest || thrifty.plan.cost.bytes < cheapest->plan.cost.bytes)
+      cheapest = std::move(thrifty);
+  }
+  if (cheapest) return *std::move(cheapest);
   // These drops do not depend on the limit, so the least that they reach is a limit that works.
   least = std::min(least, Recompute(program, limit, 0));
   if (least <= limit) return program;

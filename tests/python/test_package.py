@@ -72,6 +72,8 @@ def test_listing_and_status(local, session):
 
 def test_ctrl_c_from_another_thread_ends_a_waiting_call(local, session):
     terms = tercet.JointTerms("never", [tercet.Part("absent")], {"client": None})
+    # A test run in the background inherits an ignored SIGINT, which Python then leaves ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer can only fire if the call has released the GIL.
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
