@@ -1,5 +1,5 @@
 // The ring product's multiply-add rate on one core, beside float32 oneDNN's in the same run.
-#include <omp.h>
+
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
@@ -11,6 +11,9 @@
 #include <vector>
 
 #include "mpc/matrix_product.h"
+
+// Declared here because clang-tidy cannot read GCC's omp.h.
+extern "C" void omp_set_num_threads(int threads);
 
 namespace {
 
