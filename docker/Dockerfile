@@ -16,11 +16,6 @@ HEALTHCHECK --interval=5s --timeout=10s \
   CMD ["tercet-party", "--probe", "--config", "party.pbtxt"]
 CMD ["tercet-party", "--config", "party.pbtxt"]
 
-# From programs already built on Debian 12:
-#   docker build -f docker/Dockerfile --target prebuilt -t tercet build/bin
-FROM runtime AS prebuilt
-COPY tercet* /usr/local/bin/
-
 FROM ${BASE} AS build
 COPY . /source
 RUN /source/dev build tercet-party tercet && strip /source/build/bin/tercet*

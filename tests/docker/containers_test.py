@@ -35,10 +35,8 @@ def base_image():
 
 
 def build_image():
-    """Compiles inside the image if TERCET_FULL_IMAGE is set; otherwise takes the built programs."""
-    source = [ROOT] if os.environ.get("TERCET_FULL_IMAGE") else ["--target=prebuilt", BIN]
     options = ["--network=host", f"--build-arg=BASE={base_image()}", f"--tag={IMAGE}"]
-    run("docker", "build", "-f", DOCKER / "Dockerfile", *options, *source)
+    run("docker", "build", "-f", DOCKER / "Dockerfile", *options, ROOT)
 
 
 def labels(file):
