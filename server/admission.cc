@@ -19,6 +19,7 @@ absl::StatusOr<Lease> Admission::Enter(const std::string& client) {
   }
   ++own_calls;
   ++calls_;
+  ++calls_so_far_;
   return Lease([this, &own_calls] {
     const std::lock_guard lock(mutex_);
     --own_calls;
@@ -74,7 +75,7 @@ bool Admission::draining() const {
 
 Admission::Load Admission::load() const {
   const std::lock_guard lock(mutex_);
-  return {calls_ - running_, running_, running_bytes_};
+  return {calls_ - running_, running_, running_bytes_, calls_so_far_};
 }
 
 }  // namespace tercet::server

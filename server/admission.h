@@ -27,6 +27,7 @@ class Admission {
     int64_t waiting_jobs = 0;
     int64_t running_jobs = 0;
     int64_t memory_bytes = 0;
+    int64_t calls_so_far = 0;
   };
 
   // `sessions` counts against the memory too.
@@ -56,6 +57,7 @@ class Admission {
   std::map<std::string, int64_t> calls_by_client_;
   std::list<std::condition_variable> queue_;
   int64_t calls_ = 0;
+  int64_t calls_so_far_ = 0;
   int64_t running_ = 0;
   int64_t running_bytes_ = 0;
   bool draining_ = false;

@@ -12,6 +12,7 @@
 #include "proto/file.h"
 #include "proto/names.h"
 #include "proto/party.grpc.pb.h"
+#include "server/idle_memory.h"
 #include "server/party_service.h"
 #include "server/peer_service.h"
 
@@ -153,10 +154,12 @@ class GrpcServer : public Server {
     std::unique_lock lock(mutex);
     std::condition_variable_any stopped;
     Clock::time_point next_sweep = Clock::now();
+    IdleMemory memory;
     while (!stopped.wait_for(lock, stop, kChoreInterval, [&] { return stop.stop_requested(); })) {
       party_service_->CancelStalledCalls();
       party_.switchboard.Expire();
       party_.sessions.Expire();
+      memory.Observe(party_.admission.load());
       PublishHealth();
       if (party_.leads() && party_.store.untidy()) party_.store.CollectAbandoned();
       if (Clock::now() >= next_sweep) {
