@@ -2,6 +2,9 @@
 tercet_library(tercet_engine SOURCES tensor.cc shape.cc encoding.cc program/*.cc build/*.cc math/*.cc
                DEPS tercet_mpc absl::flat_hash_set)
 target_include_directories(tercet_engine PUBLIC include)
+if(NOT TERCET_SANITIZE)
+  set_source_files_properties(program/local_step.cc PROPERTIES COMPILE_OPTIONS -O3) # To vectorise.
+endif()
 
 # Models: import, operators, compilation and analysis.
 find_package(ONNX REQUIRED)

@@ -26,8 +26,13 @@ bool HasWorkableRings(const Step& step) {
                  },
                  [&](const mpc::Rescale& p) {
                    return is_ring(p.bits) && p.shift >= 0 &&
-                          (p.shift == 0 || p.shift + p.bits <= kRingBits);
+                          (p.shift == 0 || p.shift + p.bits <= kRingBits) && p.wide_bits <= 64;
                  },
+                 [&](const step::ShiftSum& s) { return s.shift >= 1 && s.shift < kRingBits; },
+                 [&](const mpc::Rectify& p) {
+                   return p.sign_bits >= 2 && p.sign_bits <= p.bits && is_ring(p.bits);
+                 },
+                 [](const step::Product&) { return true; },
                  [&](const mpc::Extend& p) {
                    return p.from_bits >= 2 && p.from_bits < p.to_bits && is_ring(p.to_bits);
                  },

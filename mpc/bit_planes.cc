@@ -1,5 +1,8 @@
 #include "mpc/bit_planes.h"
 
+#include <algorithm>
+
+#include "mpc/simd.h"
 #include "mpc/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -55,6 +58,51 @@ HWY_EXPORT(TransposeColumns);
 
 void TransposeBits(std::span<Word, kSlice> words) {
   HWY_DYNAMIC_DISPATCH(TransposeColumns)(words.data());
+}
+
+void ToPlanes(std::span<Word, kSlice> words, size_t count) {
+  if (count < kSlice) {
+    Word given[kSlice];
+    std::copy_n(words.begin(), count, given);
+    std::fill(words.begin(), words.end(), 0);
+    for (size_t i = 0; i < count; ++i) words[i % 64 * kPlaneWords + i / 64] = given[i];
+  }
+  TransposeBits(words);
+}
+
+void ToPlane(std::span<const Word> words, int position, Word* plane) {
+  if (words.size() < kSlice) {
+    std::fill_n(plane, PlaneWords(words.size()), 0);
+    for (size_t i = 0; i < words.size(); ++i) plane[i / 64] |= (words[i] >> position & 1) << i % 64;
+    return;
+  }
+  Vectorized([=] {
+    Word bits[kPlaneWords] = {};
+    for (int row = 0; row < 64; ++row) {
+      for (size_t w = 0; w < kPlaneWords; ++w) {
+        bits[w] |= (words[row * kPlaneWords + w] >> position & 1) << row;
+      }
+    }
+    std::copy_n(bits, kPlaneWords, plane);
+  });
+}
+
+void FromPlane(const Word* plane, std::span<Word> words) {
+  if (words.size() < kSlice) {
+    for (size_t i = 0; i < words.size(); ++i) words[i] = plane[i / 64] >> i % 64 & 1;
+    return;
+  }
+  Vectorized([=] {
+    Word bits[kPlaneWords];
+    std::copy_n(plane, kPlaneWords, bits);
+    for (int row = 0; row < 64; ++row) {
+      for (size_t w = 0; w < kPlaneWords; ++w) words[row * kPlaneWords + w] = bits[w] >> row & 1;
+    }
+  });
+}
+
+void XorInto(std::span<Word> words, const Word* other) {
+  ForEachLane(words.size(), [=](size_t i) { words[i] ^= other[i]; });
 }
 
 }  // namespace tercet::mpc

@@ -45,7 +45,8 @@ std::vector<int64_t> TapOffsets(const ConvShape& s, const Extents& padded) {
 
 // A matrix product for each group, whose columns are the output pixels of the whole batch.
 template <typename T>
-void ConvolveAs(const ConvShape& s, const T* x, const T* filters, T* out, ThreadPool* threads) {
+void ConvolveAs(const ConvShape& s, const T* x, const T* filters, T* out, ThreadPool* threads,
+                int bits) {
   Extents padded;
   for (int axis = 0; axis < 3; ++axis) {
     padded[axis] = s.window.pad_before[axis] + s.input[axis] + s.window.pad_after[axis];
@@ -72,7 +73,7 @@ void ConvolveAs(const ConvShape& s, const T* x, const T* filters, T* out, Thread
   };
   for (int64_t group = 0; group < s.groups; ++group) {
     Multiply<T>({s.filters, s.batch * pixels, taps, locate, filters + group * s.filters * s.depth(),
-                 x + group * group_inputs, out + group * group_outputs, pixels},
+                 x + group * group_inputs, out + group * group_outputs, pixels, bits},
                 threads);
   }
 }
@@ -80,13 +81,13 @@ void ConvolveAs(const ConvShape& s, const T* x, const T* filters, T* out, Thread
 }  // namespace
 
 void Convolve(const ConvShape& shape, const Word* x, const Word* filters, Word* out,
-              ThreadPool* threads) {
-  ConvolveAs(shape, x, filters, out, threads);
+              ThreadPool* threads, int bits) {
+  ConvolveAs(shape, x, filters, out, threads, bits);
 }
 
 void Convolve(const ConvShape& shape, const double* x, const double* filters, double* out,
               ThreadPool* threads) {
-  ConvolveAs(shape, x, filters, out, threads);
+  ConvolveAs(shape, x, filters, out, threads, 64);
 }
 
 }  // namespace tercet::mpc

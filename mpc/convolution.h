@@ -33,9 +33,10 @@ struct ConvShape {
   int64_t output_size() const { return batch * groups * filters * output_pixels(); }
 };
 
-// In the ring of words, and in doubles for the plaintext reference. `threads` may be null.
+// In the ring of words, and in doubles for the plaintext reference. `threads` and `bits` are as for
+// MultiplyMatrices.
 void Convolve(const ConvShape& shape, const Word* x, const Word* filters, Word* out,
-              ThreadPool* threads);
+              ThreadPool* threads, int bits = 64);
 void Convolve(const ConvShape& shape, const double* x, const double* filters, double* out,
               ThreadPool* threads);
 

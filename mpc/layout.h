@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "mpc/simd.h"
+
 namespace tercet::mpc {
 
 // A walk over a flat array: element (i, j, ...) is at offset + i * strides[0] + j * strides[1] ...
@@ -44,20 +46,23 @@ void ForEachRow(const View& view, const Row& row) {
 
 // Calls each(position in the view, position in the array), with loops that vectorise.
 template <typename Each>
-void ForEachElement(const View& view, const Each& each) {
-  const int64_t size = view.shape.back(), stride = view.strides.back();
-  if (stride == 1) {
-    ForEachRow(view, [size, &each](int64_t to, int64_t from) {
-      for (int64_t i = 0; i < size; ++i) each(to + i, from + i);
+void ForEachElement(const View& view, Each each) {
+  const auto with_stride = [&](auto stride) {
+    Vectorized([&view, each, stride, size = view.shape.back()] {
+      ForEachRow(view, [=](int64_t to, int64_t from) {
+        for (int64_t i = 0; i < size; ++i) each(to + i, from + i * stride);
+      });
     });
-  } else if (stride == 0) {
-    ForEachRow(view, [size, &each](int64_t to, int64_t from) {
-      for (int64_t i = 0; i < size; ++i) each(to + i, from);
-    });
-  } else {
-    ForEachRow(view, [size, stride, &each](int64_t to, int64_t from) {
-      for (int64_t i = 0; i < size; ++i) each(to + i, from + i * stride);
-    });
+  };
+  switch (const int64_t stride = view.strides.back()) {
+    case 0:
+      return with_stride(std::integral_constant<int64_t, 0>());
+    case 1:
+      return with_stride(std::integral_constant<int64_t, 1>());
+    case 2:
+      return with_stride(std::integral_constant<int64_t, 2>());
+    default:
+      return with_stride(stride);
   }
 }
 
@@ -77,6 +82,12 @@ template <typename T, typename F>
 void Zip(const View& a_view, const T* a, const View& b_view, const T* b, T* out, F f) {
   if (b_view.in_order()) {
     return ForEachElement(a_view, [=](int64_t to, int64_t from) { out[to] = f(a[from], b[to]); });
+  }
+  if (a_view.shape == b_view.shape && a_view.strides == b_view.strides) {
+    return ForEachElement(a_view,
+                          [=, apart = b_view.offset - a_view.offset](int64_t to, int64_t from) {
+                            out[to] = f(a[from], b[from + apart]);
+                          });
   }
   if (!a_view.in_order()) {
     Gather(a_view, a, out);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "mpc/party.h"
+#include "mpc/simd.h"
+
 namespace tercet::mpc {
 
 void ShareConstant(int party, std::span<const Word> values, Share& out) {
@@ -15,14 +18,14 @@ void Convert(int party, const Share& x, Share& out) {
   Word* result = out.first.data();
   const size_t size = x.size();
   if (out.form == Form::kOperand) {
-    for (size_t i = 0; i < size; ++i) result[i] = OperandWord(party, first[i], second[i]);
+    ForEachLane(size, [=](size_t i) { result[i] = OperandWord(party, first[i], second[i]); });
   } else if (party == 2) {
     std::fill_n(result, size, 0);
   } else if (party == kDealer) {
     const Word* mask = x.form == Form::kMasked ? second : first;
-    for (size_t i = 0; i < size; ++i) result[i] = -mask[i];
+    ForEachLane(size, [=](size_t i) { result[i] = -mask[i]; });
   } else if (x.form == Form::kMasked) {
-    for (size_t i = 0; i < size; ++i) result[i] = first[i] - second[i];
+    ForEachLane(size, [=](size_t i) { result[i] = first[i] - second[i]; });
   } else {
     std::copy_n(first, size, result);
   }
@@ -30,19 +33,38 @@ void Convert(int party, const Share& x, Share& out) {
 
 void ShiftDown(int party, const Share& x, int shift, int bits, Share& out) {
   const Word live = LowMask(bits), half = party == kDealer ? 0 : Word{1} << (shift - 1);
-  const size_t size = x.size();
-  for (size_t i = 0; i < size; ++i) out.first[i] = ((x.first[i] - half) & live) >> shift;
-  for (size_t i = 0; i < size; ++i) out.second[i] = (x.second[i] & live) >> shift;
+  const auto drop_bits = [=](const Word* from, Word less, std::span<Word> to) {
+    ForEachLane(to.size(), [=](size_t i) { to[i] = ((from[i] - less) & live) >> shift; });
+  };
+  drop_bits(x.first.data(), half, out.first);
+  drop_bits(x.second.data(), 0, out.second);
+}
+
+// Each party drops the low bits of its own word. First a random sharing of zero, drawn by the three
+// pairs, hides from every party what the others drop, and a constant centres the error.
+void ShiftSum(Party& party, const Word* sum, int shift, std::span<Word> out) {
+  const int id = party.id();
+  const Word low = LowMask(shift);
+  // The centre lies halfway between two integers, so a further random bit picks one.
+  const Word centre = id == kDealer ? 3 * low / 2 : 0, coin = id == kDealer;
+  ForEachSlice(out.size(), [&](size_t begin, size_t count) {
+    SliceBuffer buffers[2];
+    const std::span gained = buffers[0].first(count), lost = buffers[1].first(count);
+    party.Draw((id + 1) % kParties, gained, Additive{shift + 1});
+    party.Draw((id + 2) % kParties, lost, Additive{shift + 1});
+    ForEachLane(count, [=](size_t i) {
+      const Word zero_share = (gained[i] & low) - (lost[i] & low);
+      out[begin + i] =
+          (sum[begin + i] + zero_share + centre + (gained[i] >> shift & coin)) >> shift;
+    });
+  });
 }
 
 void FinishProduct(int party, std::span<Word> product) {
-  if (party == kDealer) {
-    for (Word& word : product) word = -word;
-    return;
-  }
+  if (party == kDealer) return ForEachLane(product.size(), [=](size_t i) { product[i] *= -1; });
   // The evaluators' products have the same parity, so rounding one up and one down is exact.
   const Word round_up = party == 1;
-  for (Word& word : product) word = (word + round_up) >> 1;
+  ForEachLane(product.size(), [=](size_t i) { product[i] = (product[i] + round_up) >> 1; });
 }
 
 }  // namespace tercet::mpc

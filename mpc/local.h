@@ -6,6 +6,8 @@
 
 namespace tercet::mpc {
 
+class Party;
+
 // Public values, as a masked share whose masks are zero.
 void ShareConstant(int party, std::span<const Word> values, Share& out);
 
@@ -15,6 +17,9 @@ void Convert(int party, const Share& x, Share& out);
 // A masked value that is valid in `bits`, divided by 2^shift to within 1.5 units. The result is
 // valid in bits - shift.
 void ShiftDown(int party, const Share& x, int shift, int bits, Share& out);
+
+// A sum divided by 2^shift, unbiased and within 1.5 units. It loses as many valid bits.
+void ShiftSum(Party& party, const Word* sum, int shift, std::span<Word> out);
 
 // Turns any bilinear function of a party's two operands into its word of a sum that is valid in 63
 // bits at most, since (x + a)(y + b) + (x - a)(y - b) - 2ab = 2xy.

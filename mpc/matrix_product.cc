@@ -54,7 +54,8 @@ void Multiply(const GatheredProduct<T>& product, ThreadPool* threads) {
 }
 
 template <typename T>
-void MultiplyMatrices(const MatrixShape& s, const T* a, const T* b, T* out, ThreadPool* threads) {
+void MultiplyMatrices(const MatrixShape& s, const T* a, const T* b, T* out, ThreadPool* threads,
+                      int bits) {
   std::vector<int64_t> depth_offsets(s.k);
   for (int64_t i = 0; i < s.k; ++i) depth_offsets[i] = s.transposed ? i : i * s.n;
   const auto locate = [&](int64_t first, int64_t count, int64_t* source, int64_t* target) {
@@ -67,11 +68,11 @@ void MultiplyMatrices(const MatrixShape& s, const T* a, const T* b, T* out, Thre
     const T *left = a + index * s.m * s.k, *right = b + index * s.k * s.n;
     T* result = out + index * s.m * s.n;
     if (!s.transposed) {
-      Multiply<T>({s.m, s.n, depth_offsets, locate, left, right, result, s.n}, pool);
+      Multiply<T>({s.m, s.n, depth_offsets, locate, left, right, result, s.n, bits}, pool);
     } else if (s.m < 4) {
       MultiplyFewRows(s, left, right, result, pool);
     } else {  // As (b a^T)^T, which leaves b unpacked.
-      Multiply<T>({s.n, s.m, depth_offsets, locate, right, left, result, 1}, pool);
+      Multiply<T>({s.n, s.m, depth_offsets, locate, right, left, result, 1, bits}, pool);
     }
   };
   if (s.batch == 1) return multiply_one(0, threads);
@@ -80,8 +81,9 @@ void MultiplyMatrices(const MatrixShape& s, const T* a, const T* b, T* out, Thre
 
 template void Multiply(const GatheredProduct<Word>&, ThreadPool*);
 template void Multiply(const GatheredProduct<double>&, ThreadPool*);
-template void MultiplyMatrices(const MatrixShape&, const Word*, const Word*, Word*, ThreadPool*);
+template void MultiplyMatrices(const MatrixShape&, const Word*, const Word*, Word*, ThreadPool*,
+                               int);
 template void MultiplyMatrices(const MatrixShape&, const double*, const double*, double*,
-                               ThreadPool*);
+                               ThreadPool*, int);
 
 }  // namespace tercet::mpc

@@ -17,10 +17,10 @@ struct MatrixShape {
   bool transposed = false;
 };
 
-// `threads` may be null.
+// `threads` may be null. Of words, only the low `bits` come out right, and fewer can be faster.
 template <typename T>
-void MultiplyMatrices(const MatrixShape& shape, const T* a, const T* b, T* out,
-                      ThreadPool* threads);
+void MultiplyMatrices(const MatrixShape& shape, const T* a, const T* b, T* out, ThreadPool* threads,
+                      int bits = 64);
 
 // out[row * out_row_stride + target(column)] = sum over i of
 //     left[row * depth + i] * right[depth_offsets[i] + source(column)]
@@ -38,6 +38,7 @@ struct GatheredProduct {
   const T* right;
   T* out;
   int64_t out_row_stride;
+  int bits;
 };
 
 template <typename T>

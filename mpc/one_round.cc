@@ -3,87 +3,11 @@
 #include <bit>
 
 #include "mpc/bit_packing.h"
-#include "mpc/protocol.h"
+#include "mpc/remasking.h"
+#include "mpc/simd.h"
 
 namespace tercet::mpc {
 namespace {
-
-ProtocolCost DealThenRemask(int deals, size_t size, int bits) {
-  const auto message = static_cast<int64_t>(PackedBytes(size, bits));
-  return {.dealt_bytes = deals * message, .swapped_bytes = message};
-}
-
-class Remasking : public Protocol {
- public:
-  // What is remasked becomes the result's `bits` bits from `position` up.
-  Remasking(size_t size, int bits, int position = 0)
-      : Protocol(Form::kMasked, size, 0), ring_{bits}, position_(position) {}
-
-  void Send(Party& party, int /*round*/) override {
-    ForEachSlice(result_.size(), [&](size_t begin, size_t count) {
-      SendSlice(party, begin, {&result_.first[begin], count}, {&result_.second[begin], count});
-    });
-  }
-
-  void Receive(Party& party, int /*round*/) final {
-    ForEachSlice(result_.size(), [&, position = position_](size_t begin, size_t count) {
-      Word part[kSlice];
-      party.ReceivePart({part, count}, ring_);
-      Word* m = &result_.first[begin];
-      for (size_t i = 0; i < count; ++i) m[i] += part[i] << position;
-    });
-  }
-
- protected:
-  virtual void SendSlice(Party& party, size_t begin, std::span<Word> first,
-                         std::span<Word> second) = 0;
-
-  const Additive ring_;
-  const int position_;
-};
-
-class Rescaling final : public Remasking {
- public:
-  Rescaling(const Rescale& spec, const Share& sum)
-      : Remasking(sum.size(), spec.bits), shift_(spec.shift), sum_(sum) {}
-
- private:
-  void SendSlice(Party& party, size_t begin, std::span<Word> first,
-                 std::span<Word> second) override {
-    const size_t count = first.size();
-    Word shifted[kSlice];
-    const Word* own = &sum_.first[begin];
-    if (shift_ > 0) {
-      Shift(party, own, {shifted, count});
-      own = shifted;
-    }
-    if (party.is_dealer()) std::copy_n(own, count, first.begin());
-    party.Deal(first, ring_);
-    if (!party.is_dealer()) {
-      for (size_t i = 0; i < count; ++i) first[i] += own[i];
-    }
-    party.Remask(first, second, ring_);
-  }
-
-  // Each party drops the low bits of its own word. First a random sharing of zero, drawn by the
-  // three pairs, hides from every party what the others drop, and a constant centres the error.
-  void Shift(Party& party, const Word* sum, std::span<Word> out) const {
-    const size_t count = out.size();
-    const int shift = shift_, id = party.id();
-    const Word low = LowMask(shift);
-    Word gained[kSlice];
-    party.Draw((id + 1) % kParties, {gained, count});
-    party.Draw((id + 2) % kParties, out);
-    const Word centre = id == kDealer ? 3 * low / 2 : 0, coin = id == kDealer;
-    for (size_t i = 0; i < count; ++i) {
-      out[i] = (sum[i] + (gained[i] & low) - (out[i] & low) + centre + (gained[i] >> 63 & coin)) >>
-               shift;
-    }
-  }
-
-  const int shift_;
-  const Share& sum_;
-};
 
 // Shifted to be positive with its top bit clear, x + mask wraps exactly if the mask's top bit is
 // set and m's is not. The dealer shares that bit and the carry out of l1 + l2.
@@ -99,26 +23,27 @@ class Extending final : public Remasking {
     const int bits = position_;
     const Word live = LowMask(bits), offset = party.is_dealer() ? 0 : Word{1} << (bits - 2);
     const Word *x1 = &x_.first[begin], *x2 = &x_.second[begin];
-    Word top[kSlice];
+    SliceBuffer buffer;
+    const std::span top = buffer.first(count);
     if (party.is_dealer()) {
-      for (size_t i = 0; i < count; ++i) {
+      ForEachLane(count, [=](size_t i) {
         const Word mask = (x1[i] & live) + (x2[i] & live);
         first[i] = mask >> bits;
         top[i] = mask >> (bits - 1) & 1;
-      }
+      });
     }
     party.Deal(first, ring_);
-    party.Deal({top, count}, ring_);
+    party.Deal(top, ring_);
     if (!party.is_dealer()) {
-      for (size_t i = 0; i < count; ++i) {
+      ForEachLane(count, [=](size_t i) {
         first[i] += top[i] & (((x1[i] + offset) >> (bits - 1) & 1) - 1);
-      }
+      });
     }
     party.Remask(first, second, ring_);
-    for (size_t i = 0; i < count; ++i) {
+    ForEachLane(count, [=](size_t i) {
       first[i] = ((x1[i] + offset) & live) - offset + (first[i] << bits);
       second[i] = (x2[i] & live) + (second[i] << bits);
-    }
+    });
   }
 
   const Share& x_;
@@ -128,7 +53,7 @@ class Extending final : public Remasking {
 void DealBitMask(Party& party, const Share& bit, size_t begin, std::span<Word> rho, Additive ring) {
   if (party.is_dealer()) {
     const Word *l1 = &bit.first[begin], *l2 = &bit.second[begin];
-    for (size_t i = 0; i < rho.size(); ++i) rho[i] = (l1[i] ^ l2[i]) & 1;
+    ForEachLane(rho.size(), [=](size_t i) { rho[i] = (l1[i] ^ l2[i]) & 1; });
   }
   party.Deal(rho, ring);
 }
@@ -148,8 +73,8 @@ class Injecting final : public Remasking {
     DealBitMask(party, bit_, begin, first, ring_);
     const Word one = party.id() == 1;
     if (!party.is_dealer()) {
-      for (size_t i = 0; i < first.size(); ++i)
-        first[i] = Flip(bit_.first[begin + i], first[i], one);
+      const Word* m = &bit_.first[begin];
+      ForEachLane(first.size(), [=](size_t i) { first[i] = Flip(m[i], first[i], one); });
     }
     party.Remask(first, second, ring_);
   }
@@ -167,17 +92,18 @@ class Selecting final : public Remasking {
                  std::span<Word> second) override {
     const size_t count = first.size();
     const Word *x1 = &x_.first[begin], *x2 = &x_.second[begin], *m = &bit_.first[begin];
-    Word rho_mask[kSlice];
+    SliceBuffer buffer;
+    const std::span rho_mask = buffer.first(count);
     DealBitMask(party, bit_, begin, first, ring_);
     if (party.is_dealer()) {
-      for (size_t i = 0; i < count; ++i) rho_mask[i] = (x1[i] + x2[i]) & -first[i];
+      ForEachLane(count, [=](size_t i) { rho_mask[i] = (x1[i] + x2[i]) & -first[i]; });
     }
-    party.Deal({rho_mask, count}, ring_);
+    party.Deal(rho_mask, ring_);
     if (!party.is_dealer()) {
       const Word holds_m = party.id() == 1 ? ~Word{0} : 0;
-      for (size_t i = 0; i < count; ++i) {
+      ForEachLane(count, [=](size_t i) {
         first[i] = Flip(m[i], x1[i] * first[i] - rho_mask[i], (x1[i] & holds_m) - x2[i]);
-      }
+      });
     }
     party.Remask(first, second, ring_);
   }
@@ -209,11 +135,11 @@ class OneHotting final : public Remasking {
       }
       party.Deal({rows.data(), count * row_}, ring_);
       for (size_t i = 0; i < count && !party.is_dealer(); ++i) {
-        const Word m = index_.first[begin + i];
+        const size_t start = -index_.first[begin + i] & (row_ - 1);
+        const size_t before_wrap = std::min(slots_, row_ - start);
         Word* out = &result_.first[(begin + i) * slots_];
-        for (size_t slot = 0; slot < slots_; ++slot) {
-          out[slot] = rows[i * row_ + ((slot - m) & (row_ - 1))];
-        }
+        std::copy_n(&rows[i * row_ + start], before_wrap, out);
+        std::copy_n(&rows[i * row_], slots_ - before_wrap, out + before_wrap);
       }
     }
     Remasking::Send(party, round);
@@ -231,11 +157,6 @@ class OneHotting final : public Remasking {
 };
 
 }  // namespace
-
-ProtocolCost Rescale::Cost(size_t size) const { return DealThenRemask(1, size, bits); }
-std::unique_ptr<Protocol> Rescale::Start(const Share& sum) const {
-  return std::make_unique<Rescaling>(*this, sum);
-}
 
 ProtocolCost Extend::Cost(size_t size) const {
   return DealThenRemask(2, size, to_bits - from_bits);

@@ -5,10 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "mpc/bit_packing.h"
+#include "mpc/bit_planes.h"
+#include "mpc/simd.h"
+#include "mpc/slice_packing.h"
 #include "mpc/status_macros.h"
 
 namespace tercet::mpc {
 namespace {
+
+// Above this, unpacking costs more than the bits that it saves drawing.
+constexpr int kMostPackedDrawBits = 56;
 
 // Calls move(bytes, size) for each run of live bytes in the rows.
 template <typename W, typename Move>
@@ -34,50 +40,80 @@ absl::StatusOr<Party> Party::Create(int id, const PairKeys& keys, Link& link) {
 
 void Party::Draw(int other, std::span<Word> out) { status_.Update(streams_[other]->Fill(out)); }
 
+void Party::Draw(int other, std::span<Word> out, Additive ring) {
+  ForEachSlice(out.size(), [&](size_t begin, size_t count) {
+    if (count < kSlice || ring.bits > kMostPackedDrawBits)
+      return Draw(other, out.subspan(begin, count));
+    SliceBuffer packed;
+    Draw(other, packed.first(ring.bits * kSlice / 64));
+    UnpackSlice(reinterpret_cast<char*>(packed.data()), ring.bits, out.subspan(begin, count));
+  });
+}
+
 void Party::Deal(std::span<Word> words, Additive ring) {
-  if (id_ == 1) return Draw(kDealer, words);
+  if (id_ == 1) return Draw(kDealer, words, ring);
   if (id_ == 2) return Read(kDealer, words, ring);
   ForEachSlice(words.size(), [&](size_t begin, size_t count) {
-    Word message[kSlice];
-    Draw(1, {message, count});
-    for (size_t i = 0; i < count; ++i) message[i] = words[begin + i] - message[i];
-    Write({message, count}, ring);
+    SliceBuffer buffer;
+    const std::span message = buffer.first(count);
+    Draw(1, message, ring);
+    ForEachLane(count, [=](size_t i) { message[i] = words[begin + i] - message[i]; });
+    Write(message, ring);
   });
 }
 
 void Party::Deal(std::span<Word> words, Bitwise rows) {
-  Words pad(is_dealer() ? words.size() : 0);
-  DealKeepingPad(words, pad, rows);
-}
-
-void Party::DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows) {
   if (id_ == 1) return Draw(kDealer, words);
   if (id_ == 2) return Read(kDealer, words, rows);
-  Draw(1, pad);
-  for (size_t i = 0; i < words.size(); ++i) words[i] ^= pad[i];
+  ForEachSlice(words.size(), [&](size_t begin, size_t count) {
+    SliceBuffer pad;
+    Draw(1, pad.first(count));
+    XorInto(words.subspan(begin, count), pad.data());
+  });
   Write(words, rows);
 }
 
-void Party::Remask(std::span<Word> first, std::span<Word> second, Additive ring) {
-  if (is_dealer()) {
-    Draw(1, first);
-    return Draw(2, second);
-  }
-  Draw(kDealer, second);
-  // Reduced, so that both evaluators end up with the very same m.
+void Party::DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows) {
+  if (!is_dealer()) return Deal(words, rows);
+  Draw(1, pad);
+  XorInto(words, pad.data());
+  Write(words, rows);
+}
+
+void Party::Hand(int sender, std::span<Word> words, std::span<Word> pad, Additive ring) {
+  if (is_dealer()) return Draw(sender, pad, ring);
+  if (id_ != sender) return;
+  Draw(kDealer, pad, ring);
+  // Reduced, so that both evaluators end up with the very same words.
   const Word live = LowMask(ring.bits);
-  for (size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) & live;
-  Write(first, ring);
+  ForEachLane(words.size(), [=](size_t i) { words[i] = (words[i] + pad[i]) & live; });
+  Write(words, ring);
+}
+
+void Party::Hand(int sender, std::span<Word> words, std::span<Word> pad, Bitwise rows) {
+  if (is_dealer()) return Draw(sender, pad);
+  if (id_ != sender) return;
+  Draw(kDealer, pad);
+  HandUnder(pad, words, rows);
+}
+
+void Party::HandUnder(std::span<const Word> pad, std::span<Word> words, Bitwise rows) {
+  XorInto(words, pad.data());
+  Write(words, rows);
+}
+
+template <typename Joining>
+void Party::RemaskIn(std::span<Word> first, std::span<Word> second, Joining joining) {
+  Hand(1, first, is_dealer() ? first : second, joining);
+  Hand(2, first, second, joining);
+}
+
+void Party::Remask(std::span<Word> first, std::span<Word> second, Additive ring) {
+  RemaskIn(first, second, ring);
 }
 
 void Party::Remask(std::span<Word> first, std::span<Word> second, Bitwise rows) {
-  if (is_dealer()) {
-    Draw(1, first);
-    return Draw(2, second);
-  }
-  Draw(kDealer, second);
-  for (size_t i = 0; i < first.size(); ++i) first[i] ^= second[i];
-  Write(first, rows);
+  RemaskIn(first, second, rows);
 }
 
 std::string Party::Release(const Share& x, int bits) {
@@ -111,8 +147,8 @@ absl::Status Party::Finish() {
 
 void Party::Write(std::span<const Word> words, Additive ring) {
   ForEachSlice(words.size(), [&](size_t begin, size_t count) {
-    char packed[kSlice * sizeof(Word)];
-    Pack(words.subspan(begin, count), ring.bits, packed);
+    alignas(64) char packed[kSlice * sizeof(Word)];
+    PackSlice(words.subspan(begin, count), ring.bits, packed);
     WriteBytes(packed, PackedBytes(count, ring.bits));
   });
 }
@@ -129,7 +165,7 @@ void Party::Read(int from, std::span<Word> words, Additive ring) {
     } else {
       ReadBytes(from, straddling, size);
     }
-    Unpack(packed, ring.bits, words.subspan(begin, count));
+    UnpackSlice(packed, ring.bits, words.subspan(begin, count));
   });
 }
 

@@ -21,9 +21,9 @@ struct Bitwise {
   size_t row_bits;
 };
 
-// One party's side of one job: its random streams and its traffic. Deal and Remask are the only
-// ways to send, and each draws a fresh pad that its receiver does not hold. All three parties make
-// the same calls in the same order. Not thread-safe.
+// One party's side of one job: its random streams and its traffic. Deal, Hand and Remask each draw
+// a fresh pad that their receiver does not hold, and only HandUnder sends in any other way. All
+// three parties make the same calls in the same order. Not thread-safe.
 //
 // The first failure is kept in status(). After it nothing is sent, and results are meaningless.
 class Party {
@@ -37,6 +37,8 @@ class Party {
 
   // The next words of the stream that this party holds together with `other`.
   void Draw(int other, std::span<Word> out);
+  // The same, but it takes from the stream only what makes the ring's bits random.
+  void Draw(int other, std::span<Word> out, Additive ring);
 
   // Shares values that the dealer knows, in one message to party 2. The dealer passes them in, and
   // each evaluator gets its share back.
@@ -45,11 +47,19 @@ class Party {
   // The same, but the dealer gets party 1's share back.
   void DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows);
 
-  // The first half of turning the evaluators' shares, passed in `first`, into a masked value. Each
-  // party gets its masked components back, except that m lacks the other evaluator's part.
+  // One evaluator adds a pad to its `words`, and sends them to the other. It and the dealer get the
+  // pad, and the other evaluator does nothing yet.
+  void Hand(int sender, std::span<Word> words, std::span<Word> pad, Additive ring);
+  void Hand(int sender, std::span<Word> words, std::span<Word> pad, Bitwise rows);
+  // For the sender only, with a pad that it drew earlier. The caller must show that all which the
+  // receiver has seen is independent of that pad.
+  void HandUnder(std::span<const Word> pad, std::span<Word> words, Bitwise rows);
+
+  // Both hand over their shares, passed in `first`, which begins to make a masked value. Each party
+  // gets its masked components back, except that m lacks the other evaluator's part.
   void Remask(std::span<Word> first, std::span<Word> second, Additive ring);
   void Remask(std::span<Word> first, std::span<Word> second, Bitwise rows);
-  // The second half, for evaluators and after Flush: the other's part of m.
+  // For an evaluator, after Flush: what the other has handed over.
   void ReceivePart(std::span<Word> out, Additive ring) { Read(3 - id_, out, ring); }
   void ReceivePart(std::span<Word> out, Bitwise rows) { Read(3 - id_, out, rows); }
 
@@ -72,6 +82,9 @@ class Party {
 
   // Each party sends to only one other.
   int receiver() const { return id_ == 2 ? 1 : 2; }
+
+  template <typename Joining>
+  void RemaskIn(std::span<Word> first, std::span<Word> second, Joining joining);
 
   void Write(std::span<const Word> words, Additive ring);
   void Write(std::span<const Word> words, Bitwise rows);

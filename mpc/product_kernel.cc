@@ -109,6 +109,7 @@ struct Course {
   const Panel<T>* panel;
   Lines<const T> ahead;
   int64_t lines_per_panel;
+  bool narrow;
   int64_t row = 0, position = 0;
 };
 
@@ -119,9 +120,14 @@ void MultiplyPrepared(int levels, Lines<const T> left, Course<T>& course, Lines<
     T row_terms[kBandRows];
     for (int64_t row = 0; row < left.count; ++row)
       row_terms[row] = RowTerm(left[row], left.length / 2);
-    for (int64_t p = 0; p < result.count; ++p)
-      MultiplyBand(left.data, left.stride, left.count, row_terms, course.NextPanel(), left.length,
-                   result[p]);
+    const Rows<T> rows{left.data, row_terms, left.count, left.length, left.stride};
+    for (int64_t p = 0; p < result.count; ++p) {
+      if (course.narrow) {
+        MultiplyBand<T, kHasNarrowTile<T>>(rows, course.NextPanel(), result[p]);
+      } else {
+        MultiplyBand<T, false>(rows, course.NextPanel(), result[p]);
+      }
+    }
     return;
   }
   for (int64_t p = 0; p < result.count; ++p) std::fill_n(result[p], result.length, 0);
@@ -171,7 +177,8 @@ HWY_INLINE void MultiplyPart(const GatheredProduct<T>& product, const Block& blo
     const int64_t next_rows = std::min(band_rows, end - row - rows);
     Course<T> course{panels.data(),
                      {left[next_rows > 0 ? rows : 0], next_rows, depth, stride},
-                     next_rows * depth / 8 / std::ssize(panels) + 1};
+                     next_rows * depth / 8 / std::ssize(panels) + 1,
+                     product.bits <= kNarrowBits && HasNarrowProducts()};
     MultiplyPrepared(levels, left, course, result, rest);
     for (int64_t p = 0; p < used; ++p) {
       StoreBand(result[p], rows, std::min<int64_t>(kColumns, block.columns - p * kColumns),
@@ -185,7 +192,9 @@ HWY_INLINE void MultiplyPart(const GatheredProduct<T>& product, const Block& blo
 template <typename T>
 HWY_INLINE int LevelsFor(const Block& block, int64_t depth) {
   const int64_t panels = (block.columns + Tile<T>::kColumns - 1) / Tile<T>::kColumns;
-  for (int levels = kPairsTerms<T> ? 2 : 0; levels > 0; --levels) {
+  // AVX-512 multiplies so fast that a second level loses more in memory traffic than it saves.
+  constexpr int kMostLevels = !kPairsTerms<T> ? 0 : HWY_TARGET == HWY_AVX3 ? 1 : 2;
+  for (int levels = kMostLevels; levels > 0; --levels) {
     const int64_t padding = -panels & ((1 << levels) - 1);
     if (block.rows >> levels >= 32 && depth >> levels >= 128 && block.columns >> levels >= 24 &&
         10 * padding < panels)

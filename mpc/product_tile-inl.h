@@ -29,8 +29,8 @@ using Tag = hn::CappedTag<T, 8>;
 template <typename T>
 using Vector = hn::Vec<Tag<T>>;
 
-// A running sum of products.
-template <typename T>
+// A running sum of products. If it is narrow, only its low kNarrowBits are right.
+template <typename T, bool kNarrow = false>
 struct Accumulator {
   HWY_INLINE void Add(Vector<T> a, Vector<T> b) {
     if constexpr (std::is_same_v<T, double>) {
@@ -43,6 +43,27 @@ struct Accumulator {
 
   Vector<T> sum;
 };
+
+constexpr int kNarrowBits = 52;
+template <typename T>
+constexpr bool kHasNarrowTile = HWY_TARGET == HWY_AVX3&& std::is_same_v<T, Word>;
+
+#if HWY_TARGET == HWY_AVX3
+// IFMA multiplies and adds in one instruction, which this version of Highway does not know.
+template <>
+struct Accumulator<Word, true> {
+  HWY_INLINE void Add(Vector<Word> a, Vector<Word> b) {
+    asm("vpmadd52luq %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+  HWY_INLINE Vector<Word> Total() const { return sum; }
+
+  Vector<Word> sum;
+};
+
+inline bool HasNarrowProducts() { return __builtin_cpu_supports("avx512ifma"); }
+#else
+inline bool HasNarrowProducts() { return false; }
+#endif
 
 #if HWY_TARGET == HWY_AVX2
 // AVX2 has no 64-bit multiply. One instruction gives the product of the low halves and one both
@@ -86,14 +107,48 @@ struct Tile {
 template <typename T>
 constexpr bool kPairsTerms = std::is_same_v<T, Word>;
 
-template <typename T, int kRows>
-HWY_NOINLINE void MultiplyTile(const T* left, int64_t stride, const T* panel, int64_t pairs,
-                               T* tile) {
+template <typename T>
+struct Panel {
+  static constexpr int kColumns = Tile<T>::kColumns;
+
+  HWY_INLINE void Read(const T* packed, int64_t depth) {
+    const Tag<T> d;
+    values = packed;
+    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
+      Accumulator<T> sum = {};
+      for (int64_t i = 0; kPairsTerms<T> && i + 1 < depth; i += 2) {
+        sum.Add(hn::Load(d, packed + i * kColumns + c),
+                hn::Load(d, packed + (i + 1) * kColumns + c));
+      }
+      hn::StoreU(sum.Total(), d, terms + c);
+    }
+  }
+
+  const T* values;
+  T terms[kColumns];  // The sum of b0 b1 down each column.
+};
+
+// Some rows of the left side, with the sum of a0 a1 along each.
+template <typename T>
+struct Rows {
+  HWY_INLINE Rows From(int64_t row) const {
+    return {values + row * stride, terms + row, count - row, depth, stride};
+  }
+
+  const T *values, *terms;
+  int64_t count, depth, stride;
+};
+
+template <typename T, bool kNarrow, int kRows>
+HWY_NOINLINE void MultiplyTile(const Rows<T>& rows, const Panel<T>& columns, T* tile) {
   using Shape = Tile<T>;
   const Tag<T> d;
-  Accumulator<T> sums[kRows][Shape::kVectors] = {};
+  const T *left = rows.values, *panel = columns.values;
+  const int64_t stride = rows.stride;
+  Accumulator<T, kNarrow> sums[kRows][Shape::kVectors] = {};
 
-  for (int64_t pair = 0; pair < pairs; ++pair, left += 2, panel += 2 * Shape::kColumns) {
+  for (int64_t pairs = rows.depth / 2; pairs > 0;
+       --pairs, left += 2, panel += 2 * Shape::kColumns) {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
       const auto a0 = hn::Set(d, left[row * stride]), a1 = hn::Set(d, left[row * stride + 1]);
@@ -110,22 +165,27 @@ HWY_NOINLINE void MultiplyTile(const T* left, int64_t stride, const T* panel, in
       }
     }
   }
+  const bool has_odd_term = rows.depth % 2 != 0;
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
     for (int v = 0; v < Shape::kVectors; ++v) {
-      hn::Store(sums[row][v].Total(), d, tile + row * Shape::kColumns + v * Shape::kLanes);
+      const int column = v * Shape::kLanes;
+      if (has_odd_term)
+        sums[row][v].Add(hn::Set(d, left[row * stride]), hn::Load(d, panel + column));
+      const auto terms = hn::Add(hn::Set(d, rows.terms[row]), hn::LoadU(d, columns.terms + column));
+      hn::Store(hn::Sub(sums[row][v].Total(), terms), d, tile + row * Shape::kColumns + column);
     }
   }
 }
 
-template <typename T, int kRows = Tile<T>::kRows>
-HWY_INLINE void MultiplyRows(int64_t rows, const T* left, int64_t stride, const T* panel,
-                             int64_t pairs, T* tile) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return MultiplyRows<T, kRows - 1>(rows, left, stride, panel, pairs, tile);
+// All the rows by one panel, into `band`: whole tiles, then ever smaller ones.
+template <typename T, bool kNarrow, int kRows = Tile<T>::kRows>
+HWY_INLINE void MultiplyBand(Rows<T> rows, const Panel<T>& panel, T* band) {
+  for (; rows.count >= kRows; rows = rows.From(kRows), band += kRows * Tile<T>::kColumns) {
+    MultiplyTile<T, kNarrow, kRows>(rows, panel, band);
   }
-  MultiplyTile<T, kRows>(left, stride, panel, pairs, tile);
+  if constexpr (kRows > 1) MultiplyBand<T, kNarrow, kRows / 2>(rows, panel, band);
 }
 
 // The sum of a0 a1 along a row.
@@ -149,68 +209,46 @@ HWY_INLINE T RowTerm(const T* row, int64_t pairs) {
   return sum;
 }
 
+// One vector's columns. Within a row of an image they are adjacent, so they mostly form two runs at
+// most, which masked loads fetch whole.
+template <typename T>
+HWY_INLINE void PackLanes(const T* right, std::span<const int64_t> depth_offsets,
+                          const int64_t* source, T* out) {
+  constexpr int kLanes = Tile<T>::kLanes, kColumns = Tile<T>::kColumns;
+  const Tag<T> d;
+  int64_t from[kLanes];
+  std::copy_n(source, kLanes, from);
+  int runs = 1, split = kLanes;
+  for (int c = 1; c < kLanes; ++c) {
+    if (from[c] != from[c - 1] + 1) ++runs, split = c;
+  }
+  const auto copy_each = [&](auto copy) HWY_ATTR {
+    for (const int64_t offset : depth_offsets)
+      copy(right + offset, std::exchange(out, out + kColumns));
+  };
+  if (runs == 1) {
+    copy_each([&](const T* row, T* to) HWY_ATTR { hn::Store(hn::LoadU(d, row + from[0]), d, to); });
+  } else if (runs == 2 && !HWY_MEM_OPS_MIGHT_FAULT) {
+    const auto first = hn::FirstN(d, split), second = hn::Not(first);
+    copy_each([&, start = from[split % kLanes] - split](const T* row, T* to) HWY_ATTR {
+      hn::Store(
+          hn::Or(hn::MaskedLoad(first, d, row + from[0]), hn::MaskedLoad(second, d, row + start)),
+          d, to);
+    });
+  } else {
+    copy_each([&](const T* row, T* to) {
+#pragma GCC unroll 8
+      for (int c = 0; c < kLanes; ++c) to[c] = row[from[c]];
+    });
+  }
+}
+
 // Copies a tile's width of columns, so that the kernel reads them in order.
 template <typename T>
 HWY_INLINE void PackPanel(const T* right, std::span<const int64_t> depth_offsets,
                           const int64_t* source, T* out) {
-  constexpr int kColumns = Tile<T>::kColumns;
-  int64_t from[kColumns];
-  std::copy_n(source, kColumns, from);
-  bool adjacent = true;
-  for (int c = 0; c < kColumns; ++c) adjacent &= from[c] == from[0] + c;
-  for (const int64_t offset : depth_offsets) {
-    if (adjacent) {
-      hwy::CopyBytes<sizeof(T) * kColumns>(right + offset + from[0], out);
-    } else {
-      for (int c = 0; c < kColumns; ++c) out[c] = right[offset + from[c]];
-    }
-    out += kColumns;
-  }
-}
-
-template <typename T>
-struct Panel {
-  static constexpr int kColumns = Tile<T>::kColumns;
-
-  HWY_INLINE void Read(const T* packed, int64_t depth) {
-    const Tag<T> d;
-    values = packed;
-    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
-      Accumulator<T> sum = {};
-      for (int64_t i = 0; kPairsTerms<T> && i + 1 < depth; i += 2) {
-        sum.Add(hn::Load(d, packed + i * kColumns + c),
-                hn::Load(d, packed + (i + 1) * kColumns + c));
-      }
-      hn::StoreU(sum.Total(), d, terms + c);
-    }
-  }
-
-  const T* values;
-  T terms[kColumns];  // The sum of b0 b1 down each column.
-};
-
-// Up to kBandRows rows by one panel, into `band`.
-template <typename T>
-HWY_INLINE void MultiplyBand(const T* left, int64_t stride, int64_t rows, const T* row_terms,
-                             const Panel<T>& panel, int64_t depth, T* band) {
-  constexpr int kRows = Tile<T>::kRows, kColumns = Tile<T>::kColumns;
-  const Tag<T> d;
-  for (int64_t row = 0; row < rows; row += kRows) {
-    MultiplyRows(rows - row, left + row * stride, stride, panel.values, depth / 2,
-                 band + row * kColumns);
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
-      auto sum = hn::Load(d, band + row * kColumns + c);
-      sum = hn::Sub(sum, hn::Add(hn::Set(d, row_terms[row]), hn::LoadU(d, panel.terms + c)));
-      if (depth % 2 != 0) {
-        Accumulator<T> last = {};
-        last.Add(hn::Set(d, left[row * stride + depth - 1]),
-                 hn::Load(d, panel.values + (depth - 1) * kColumns + c));
-        sum = hn::Add(sum, last.Total());
-      }
-      hn::Store(sum, d, band + row * kColumns + c);
-    }
+  for (int c = 0; c < Tile<T>::kColumns; c += Tile<T>::kLanes) {
+    PackLanes(right, depth_offsets, source + c, out + c);
   }
 }
 
@@ -218,10 +256,14 @@ template <typename T>
 HWY_INLINE void StoreBand(const T* __restrict band, int64_t rows, int64_t columns,
                           const int64_t* target, bool adds, T* __restrict out, int64_t row_stride) {
   constexpr int kColumns = Tile<T>::kColumns;
+  const Tag<T> d;
   if (columns == kColumns && target[kColumns - 1] == target[0] + kColumns - 1) {
     for (int64_t row = 0; row < rows; ++row) {
       T* run = out + row * row_stride + target[0];
-      for (int c = 0; c < kColumns; ++c) run[c] = band[row * kColumns + c] + (adds ? run[c] : 0);
+      for (int c = 0; c < kColumns; c += Tile<T>::kLanes) {
+        const auto sum = hn::Load(d, band + row * kColumns + c);
+        hn::StoreU(adds ? hn::Add(sum, hn::LoadU(d, run + c)) : sum, d, run + c);
+      }
     }
     return;
   }

@@ -5,19 +5,23 @@
 #include <memory>
 #include <vector>
 
-#include "mpc/party.h"
+#include "mpc/share.h"
 
 namespace tercet::mpc {
 
+class Party;
+
 // One protocol in flight on one tensor. For each of its rounds, every party calls Send; then the
-// evaluators flush and call Receive. Many protocols share a round by all sending before any
-// receives. Inputs must outlive the protocol.
+// evaluators flush and call Receive. After the last, every party calls Conclude. Many protocols
+// share a round by all sending before any receives. Inputs must outlive the protocol.
 class Protocol {
  public:
   virtual ~Protocol() = default;
 
   virtual void Send(Party& party, int round) = 0;
   virtual void Receive(Party& party, int round) = 0;
+  // May deal, which nobody waits for, and may not send otherwise.
+  virtual void Conclude(Party& /*party*/) {}
 
   // The memory that it holds between rounds, its result included.
   size_t bytes() const { return result_.bytes() + scratch_.size() * sizeof(Word); }
@@ -48,6 +52,9 @@ struct ProtocolCost {
 struct Rescale {
   int shift;
   int bits;
+  // If above `bits`, the result is extended to this ring, for less than Extend would cost. That
+  // needs it to be below 2^(bits - 2) in magnitude.
+  int wide_bits = 0;
 
   ProtocolCost Cost(size_t size) const;
   std::unique_ptr<Protocol> Start(const Share& sum) const;
@@ -78,6 +85,16 @@ struct IsNegative {
 
   ProtocolCost Cost(size_t size) const;
   std::unique_ptr<Protocol> Start(const Share& x) const;
+};
+
+// max(x, 0) exactly, from a sum to a sum, both valid in `bits`. The sign is the top one of the low
+// `sign_bits` (2 to `bits`).
+struct Rectify {
+  int bits;
+  int sign_bits;
+
+  ProtocolCost Cost(size_t size) const;
+  std::unique_ptr<Protocol> Start(const Share& sum) const;
 };
 
 // bit * x, exactly.

@@ -1,6 +1,7 @@
 // Elements of the ring of integers mod 2^bits, and pooled arrays of them.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -19,6 +20,11 @@ constexpr int64_t ToSigned(Word word, int bits) {
 
 // Long tensors are worked on in slices of this many elements, which stay in cache.
 inline constexpr size_t kSlice = 2048;
+
+// Room for one slice, on the stack.
+struct alignas(64) SliceBuffer : std::array<Word, kSlice> {
+  std::span<Word> first(size_t count) { return {data(), count}; }
+};
 
 // Calls work(begin, count) for each slice of `size` elements.
 template <typename Work>
@@ -51,6 +57,7 @@ class Words {
   Word* end() { return data_ + size_; }
   const Word* begin() const { return data_; }
   const Word* end() const { return data_ + size_; }
+  std::span<Word> subspan(size_t begin, size_t count) { return {data_ + begin, count}; }
   Word& operator[](size_t i) { return data_[i]; }
   const Word& operator[](size_t i) const { return data_[i]; }
 

@@ -10,7 +10,9 @@
 #include <bit>
 
 #include "mpc/bit_packing.h"
+#include "mpc/party.h"
 #include "mpc/protocol.h"
+#include "mpc/simd.h"
 
 namespace tercet::mpc {
 namespace {
@@ -52,18 +54,18 @@ class Evaluating final : public Protocol {
       if (party.is_dealer()) {
         SignedPowers(begin, count, pad.data());
       } else {
-        const auto look_up = pieces_ == 64    ? &Evaluating::LookUp<1>
-                             : pieces_ == 128 ? &Evaluating::LookUp<2>
-                                              : &Evaluating::LookUp<4>;
-        (this->*look_up)(party.id(), begin, count, rows.data(), sums.data(), coefficients.data());
+        Coefficients(party.id(), begin, count, rows.data(), sums.data(), coefficients.data());
       }
       std::fill_n(&result_.first[begin], count, 0);
       for (int power = 0; power <= spec_.degree; ++power) {
-        Word masks[kSlice];
+        SliceBuffer buffer;
+        const std::span masks = buffer.first(count);
         const std::span opened(&coefficients[power * kSlice], count);
         party.Deal({Factors(power, begin), count}, Ring(power));
-        party.Remask(opened, {masks, count}, Ring(power));
-        for (size_t i = 0; i < count && party.is_dealer(); ++i) opened[i] = -opened[i] - masks[i];
+        party.Remask(opened, masks, Ring(power));
+        if (party.is_dealer()) {
+          ForEachLane(count, [=](size_t i) { opened[i] = -opened[i] - masks[i]; });
+        }
         AddProducts(power, begin, opened);
       }
     });
@@ -72,9 +74,9 @@ class Evaluating final : public Protocol {
   void Receive(Party& party, int /*round*/) override {
     ForEachSlice(x_.size(), [&](size_t begin, size_t count) {
       for (int power = 0; power <= spec_.degree; ++power) {
-        Word part[kSlice];
-        party.ReceivePart({part, count}, Ring(power));
-        AddProducts(power, begin, {part, count});
+        SliceBuffer part;
+        party.ReceivePart(part.first(count), Ring(power));
+        AddProducts(power, begin, part.first(count));
       }
     });
   }
@@ -89,9 +91,8 @@ class Evaluating final : public Protocol {
     const Word* factors = Factors(power, begin);
     Word* sum = &result_.first[begin];
     const int position = TermPosition(power);
-    for (size_t i = 0; i < coefficients.size(); ++i) {
-      sum[i] += coefficients[i] * factors[i] << position;
-    }
+    ForEachLane(coefficients.size(),
+                [=](size_t i) { sum[i] += coefficients[i] * factors[i] << position; });
   }
 
   void MarkPieces(size_t begin, std::span<Word> rows) const {
@@ -104,15 +105,22 @@ class Evaluating final : public Protocol {
 
   // s * (-f)^power, for the mask's fraction f. s is 1 where party 1 holds the hot bit.
   void SignedPowers(size_t begin, size_t count, const Word* party1_rows) {
+    Word* signs = Factors(0, begin);
     for (size_t i = 0; i < count; ++i) {
       const size_t bit = i * pieces_ + HotPosition(begin + i);
-      Word sign = 2 * (party1_rows[bit / 64] >> (bit % 64) & 1) - 1;
-      Terms powers = PowersOfFraction(Mask(begin + i), spec_.piece_bits);
-      powers[0] = 1;
-      for (int power = 0; power <= spec_.degree; ++power, sign = -sign) {
-        Factors(power, begin)[i] = sign * powers[power];
-      }
+      signs[i] = 2 * (party1_rows[bit / 64] >> (bit % 64) & 1) - 1;
     }
+    const Word *l1 = &x_.first[begin], *l2 = &x_.second[begin];
+    const auto fill = [&]<int kPower>(std::integral_constant<int, kPower>) {
+      if (kPower > spec_.degree) return;
+      ForEachLane(count, [=, out = Factors(kPower, begin), bits = spec_.piece_bits](size_t i) {
+        const Word power = PowersOfFraction(l1[i] + l2[i], bits)[kPower];
+        out[i] = signs[i] * (kPower % 2 == 0 ? power : -power);
+      });
+    };
+    fill(std::integral_constant<int, 1>());
+    fill(std::integral_constant<int, 2>());
+    fill(std::integral_constant<int, 3>());
   }
 
   // For each run of 8 pieces and each byte, the sum of the polynomials under the byte's bits.
@@ -131,35 +139,51 @@ class Evaluating final : public Protocol {
     return sums;
   }
 
+  // The sums of the polynomials under each element's bits, with one slice for each term.
   template <int kRowWords>
-  void LookUp(int party, size_t begin, size_t count, const Word* __restrict rows,
-              const Word* __restrict sums, Word* __restrict coefficients) const {
-    using Pair = Word __attribute__((vector_size(16), may_alias));
-    const int piece_bits = spec_.piece_bits;
-    const Word sign = party == 1 ? 1 : -1, centre = party == 1;
+  static void LookUp(const Word* __restrict m, int piece_bits, size_t count,
+                     const Word* __restrict rows, const Word* __restrict sums,
+                     Word* __restrict coefficients) {
+    using Polynomial = Word __attribute__((vector_size(kTerms * sizeof(Word)), may_alias));
     for (size_t i = 0; i < count; ++i, rows += kRowWords) {
-      const Word m = x_.first[begin + i], piece = m >> piece_bits;
+      const Word piece = m[i] >> piece_bits;
       const int bit_shift = static_cast<int>(piece % 64);
-      Pair low{}, high{};
+      Polynomial sum{};
+#pragma GCC unroll 4
       for (size_t w = 0; w < kRowWords; ++w) {  // Word w of the row, rotated up by `piece` bits.
         const Word bits = rows[(w - piece / 64) % kRowWords] << bit_shift |
                           rows[(w - piece / 64 - 1) % kRowWords] >> 1 >> (63 - bit_shift);
 #pragma GCC unroll 8
         for (size_t byte = 0; byte < 8; ++byte) {
-          const auto* sum = reinterpret_cast<const Pair*>(
-              &sums[((w * 8 + byte) * 256 + (bits >> 8 * byte & 255)) * kTerms]);
-          low += sum[0];
-          high += sum[1];
+          sum += reinterpret_cast<const Polynomial*>(
+              sums)[(w * 8 + byte) * 256 + (bits >> 8 * byte & 255)];
         }
       }
-      const Terms f = PowersOfFraction(m, piece_bits);
-      const Terms shifted = {low[0] * f[0] + low[1] * f[1] + high[0] * f[2] + high[1] * f[3],
-                             low[1] * f[0] + 2 * high[0] * f[1] + 3 * high[1] * f[2],
-                             high[0] * f[0] + 3 * high[1] * f[1], high[1] * f[0]};
-      for (int t = 0; t < kTerms; ++t) {
-        coefficients[t * kSlice + i] = (sign * shifted[t] >> kPrecision) + centre;
-      }
+      for (int t = 0; t < kTerms; ++t) coefficients[t * kSlice + i] = sum[t];
     }
+  }
+
+  // An evaluator's shares of s times the right polynomial, in powers of the mask's fraction.
+  void Coefficients(int party, size_t begin, size_t count, const Word* rows, const Word* sums,
+                    Word* out) const {
+    const Word* m = &x_.first[begin];
+    const int piece_bits = spec_.piece_bits;
+    Vectorized([=, pieces = pieces_] {
+      if (pieces == 64) return LookUp<1>(m, piece_bits, count, rows, sums, out);
+      if (pieces == 128) return LookUp<2>(m, piece_bits, count, rows, sums, out);
+      LookUp<4>(m, piece_bits, count, rows, sums, out);
+    });
+    const Word sign = party == 1 ? 1 : -1, centre = party == 1;
+    ForEachLane(count, [=](size_t i) {
+      const Terms c = {out[i], out[kSlice + i], out[2 * kSlice + i], out[3 * kSlice + i]};
+      const Terms f = PowersOfFraction(m[i], piece_bits);
+      const Terms shifted = {c[0] * f[0] + c[1] * f[1] + c[2] * f[2] + c[3] * f[3],
+                             c[1] * f[0] + 2 * c[2] * f[1] + 3 * c[3] * f[2],
+                             c[2] * f[0] + 3 * c[3] * f[1], c[3] * f[0]};
+      for (int t = 0; t < kTerms; ++t) {
+        out[t * kSlice + i] = (sign * shifted[t] >> kPrecision) + centre;
+      }
+    });
   }
 
   const Spline spec_;

@@ -94,6 +94,8 @@ class Builder {
   Value Select(const Value& condition, const Value& if_true, const Value& if_false);
   Value Max(const Value& a, const Value& b);
   Value Min(const Value& a, const Value& b);
+  // The elementwise maximum of what each tap's indices pick along the axis.
+  Value MaxOfTaps(const Value& x, int axis, std::span<const std::vector<int64_t>> taps);
   Value Relu(const Value& x);
   Value Abs(const Value& x);
   // Clamps between public limits, which makes whatever follows narrower and cheaper.
@@ -206,7 +208,11 @@ class Builder {
   Value Compare(const Value& a, const Value& b, bool forgive_rounding);
   Value CompareSecrets(const Value& a, const Value& b, bool forgive_rounding, const Shape& shape);
   Value SelectSecret(const Value& condition, const Value& a, const Value& b, const Shape& shape);
+  Secret SelectNumbers(const Value& condition, const Value& a, const Value& b, const Shape& shape,
+                       bool booleans);
+  Value WithChosenMask(Value chosen, const Value& condition, const Value& a, const Value& b);
   Value Extreme(const Value& a, const Value& b, bool largest);
+  std::optional<Secret> RoundedSum(const Value& x);
 
   Circuit* circuit_ = nullptr;
   mpc::ThreadPool* threads_ = nullptr;

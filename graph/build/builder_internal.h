@@ -7,6 +7,8 @@ namespace tercet::graph {
 
 // A float result may keep this many fraction bits beyond its format's, as weights do.
 inline constexpr int kSpareScale = 4;
+// A rounded value this many units from another may well be equal to it.
+inline constexpr double kRoundingUnits = 2;
 
 inline DataType ArithmeticType(const Value& a, const Value& b) {
   if (IsFloat(a.type())) return a.type();

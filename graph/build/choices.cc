@@ -34,29 +34,37 @@ Value Builder::Select(const Value& given_condition, const Value& a, const Value&
   });
 }
 
-// b + condition * (a - b). The difference may wrap, since only the result has to fit.
 Value Builder::SelectSecret(const Value& condition, const Value& given_a, const Value& given_b,
                             const Shape& shape) {
   const DataType type = ChoiceType(given_a, given_b);
   const bool ordered = given_a.is_ordered_float();
   if (given_b.is_ordered_float() != ordered) AdmitNumbers(ordered ? given_a : given_b);
   std::array sides = {given_a, given_b};
-  Secret result{.scale = -64};
+  int scale = format_.scale;
   for (Value& side : sides) {
     if (side.is_public() || !ok()) continue;
     side.secret_ = circuit_->Masked(*side.secret(), type == kBool ? 1 : 2);
-    result.scale = std::max(result.scale, side.secret()->scale);
+    scale = std::max(scale, side.secret()->scale);
   }
-  for (Value& side : sides) side = Lift(side, std::max(result.scale, format_.scale));
+  for (Value& side : sides) side = Lift(side, scale);
   if (!Admit(condition.shape(), condition.is_public())) return Placeholder(shape, type);
   const auto& [a, b] = sides;
+  Value chosen = MakeSecret(SelectNumbers(condition, a, b, shape, type == kBool), shape, type);
+  chosen.ordered_float_ = ordered;
+  return WithChosenMask(std::move(chosen), condition, a, b);
+}
+
+// b + condition * (a - b). The difference may wrap, since only the result has to fit.
+Secret Builder::SelectNumbers(const Value& condition, const Value& a, const Value& b,
+                              const Shape& shape, bool booleans) {
   Operands x = {*a.secret(), *b.secret()};
-  result = {.scale = std::max(x[0].scale, x[1].scale), .bound = std::max(x[0].bound, x[1].bound)};
+  Secret result{.scale = std::max(x[0].scale, x[1].scale),
+                .bound = std::max(x[0].bound, x[1].bound)};
   result.scale -= std::max(result.width() - kRingBits, 0);
-  const int bits = type == kBool ? 1 : result.width();
+  const int bits = booleans ? 1 : result.width();
   for (Secret& side : x) {
     if (side.scale > result.scale) side = circuit_->AtScale(side, result.scale);
-    if (type != kBool) side = circuit_->ValidAt(side, result.scale, bits);
+    if (!booleans) side = circuit_->ValidAt(side, result.scale, bits);
   }
 
   const bool b_is_zero = x[1].bound == 0;
@@ -87,13 +95,15 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
   } else {  // Both are zero, as between 0 and a mask's fill.
     chosen = circuit_->Times(chosen, Repeated(size), {0}, Repeated(size));
   }
-  if (!b_is_zero) chosen = Combine({x[1], chosen}, b, Placeholder(shape, type), sign);
+  if (!b_is_zero) chosen = Combine({x[1], chosen}, b, Placeholder(shape, b.type()), sign);
   chosen.bound = result.bound;
-  if (type == kBool) chosen.bits = 1;
+  if (booleans) chosen.bits = 1;
+  return chosen;
+}
 
-  Value value = MakeSecret(chosen, shape, type);
-  value.ordered_float_ = ordered;
-  if (a.mask() == nullptr && b.mask() == nullptr) return value;
+Value Builder::WithChosenMask(Value chosen, const Value& condition, const Value& a,
+                              const Value& b) {
+  if (a.mask() == nullptr && b.mask() == nullptr) return chosen;
   const Value::Mask none{Scalar(0, kBool), -INFINITY};
   const Value::Mask &a_mask = a.mask() != nullptr ? *a.mask() : none,
                     &b_mask = b.mask() != nullptr ? *b.mask() : none;
@@ -102,7 +112,7 @@ Value Builder::SelectSecret(const Value& condition, const Value& given_a, const 
   const Value where = if_true && if_false && if_true != if_false
                           ? Xor(condition, Scalar(*if_false, kBool))
                           : Select(condition, a_mask.where, b_mask.where);
-  return WithMask(std::move(value), where, std::max(a_mask.fill, b_mask.fill));
+  return WithMask(std::move(chosen), where, std::max(a_mask.fill, b_mask.fill));
 }
 
 Value Builder::Max(const Value& a, const Value& b) { return Extreme(a, b, true); }
@@ -127,11 +137,6 @@ Value Builder::Extreme(const Value& a, const Value& b, bool largest) {
   // A maximum is masked only where both are, so padding with -inf leaves no mask behind a pooling.
   if (a.mask() == nullptr || b.mask() == nullptr) return WithoutMask(chosen);
   return WithMask(chosen, And(a.mask()->where, b.mask()->where), chosen.mask()->fill);
-}
-
-Value Builder::Relu(const Value& x) {
-  const Value zero = Scalar(0, x.type());
-  return Select(Compare(zero, x, /*forgive_rounding=*/x.tape_entry_ >= 0), WithoutMask(x), zero);
 }
 
 Value Builder::Abs(const Value& x) {

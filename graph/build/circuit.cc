@@ -18,17 +18,23 @@ Secret AfterShift(Secret x, int shift) {
   return x;
 }
 
+// A sum that is shifted is right in one bit less than a word.
+int BitsAfterShift(const Secret& x, int shift) {
+  return (shift > 0 ? std::min(x.bits, kRingBits) : x.bits) - shift;
+}
+
 }  // namespace
 
 SlotId Circuit::AddSlot(Form form, int64_t size) {
   program_.slots.push_back({form, size});
+  producers_.push_back(-1);
   return static_cast<SlotId>(program_.slots.size() - 1);
 }
 
 SlotId Circuit::Emit(Operation operation, std::vector<SlotId> inputs, Form form, int64_t size) {
   const SlotId output = AddSlot(form, size);
   program_.steps.push_back({std::move(operation), std::move(inputs), output, origin_, phase_});
-  if (form == Form::kSum) sum_origins_[output] = origin_;
+  producers_[output] = static_cast<int32_t>(program_.steps.size() - 1);
   return output;
 }
 
@@ -59,18 +65,59 @@ Secret Circuit::MaskedIfMade(const Secret& x) const {
   return found == settled_.end() ? x : Apply(found->second, x);
 }
 
+// The bits that x loses when it comes to rest.
+int Circuit::RestShift(const Secret& x) const {
+  int shift = form(x) == Form::kSum ? std::clamp(x.scale - x.rest_scale, 0, kRingBits) : 0;
+  while (shift > 0 && AfterShift(x, shift).width() > BitsAfterShift(x, shift)) --shift;
+  return shift;
+}
+
+std::optional<Secret> Circuit::RoundedSum(const Secret& x) {
+  if (form(x) != Form::kSum || settled_.contains(x.slot)) return std::nullopt;
+  Secret result = x;
+  if (const auto found = rounded_.find(x.slot); found != rounded_.end()) {
+    result = Apply(found->second, x);
+  } else if (const int shift = RestShift(x); shift > 0) {
+    const SlotId slot = Emit(step::ShiftSum{shift}, {x.slot}, Form::kSum, size(x));
+    ChargeToProducerOf(x.slot);
+    const double bound_units = std::ldexp(AfterShift(x, shift).bound, x.scale - shift);
+    result = Apply(rounded_[x.slot] = {slot, shift, BitsAfterShift(x, shift), bound_units}, x);
+  }
+  result.rest_scale = result.scale;
+  return result.bits >= result.width() ? std::optional(result) : std::nullopt;
+}
+
 Secret Circuit::Settle(const Secret& x, int wanted_bits) {
   if (form(x) == Form::kMasked || settled_.contains(x.slot)) return MaskedIfMade(x);
-  int shift = form(x) == Form::kSum ? std::clamp(x.scale - x.rest_scale, 0, kRingBits) : 0;
-  const int valid = shift > 0 ? std::min(x.bits, kRingBits) : x.bits;
-  while (shift > 0 && AfterShift(x, shift).width() > valid - shift) --shift;
+  // All readers must see the same rounding, so one that has been made is kept.
+  const auto rounded = rounded_.find(x.slot);
+  const bool is_rounded = rounded != rounded_.end();
+  const int shift = is_rounded ? rounded->second.shift : RestShift(x);
   const Secret result = AfterShift(x, shift);
-  const int bits = std::min(std::max(result.width(), wanted_bits), valid - shift);
+  const int bits = std::min(std::max(result.width(), wanted_bits), BitsAfterShift(x, shift));
+  const SlotId sum = is_rounded ? rounded->second.slot : As(Form::kSum, x).slot;
   const SlotId slot =
-      Emit(mpc::Rescale{shift, bits}, {As(Form::kSum, x).slot}, Form::kMasked, size(x));
-  // Charged to the node that made the sum, not to whichever first needs it rescaled.
-  if (form(x) == Form::kSum) program_.steps.back().origin = sum_origins_[x.slot];
+      Emit(mpc::Rescale{is_rounded ? 0 : shift, bits}, {sum}, Form::kMasked, size(x));
+  if (form(x) == Form::kSum) ChargeToProducerOf(x.slot);
   return Apply(settled_[x.slot] = {slot, shift, bits, std::ldexp(result.bound, result.scale)}, x);
+}
+
+void Circuit::ChargeToProducerOf(SlotId slot) {
+  program_.steps.back().origin = program_.steps[producers_[slot]].origin;
+}
+
+// The step that masked the slot's values, if since then they have at most been reordered.
+mpc::Rescale* Circuit::RescaleBehind(SlotId slot) {
+  while (producers_[slot] >= 0) {
+    Step& step = program_.steps[producers_[slot]];
+    if (auto* rescale = std::get_if<mpc::Rescale>(&step.operation)) return rescale;
+    if (!std::holds_alternative<step::Gather>(step.operation) ||
+        program_.slots[step.inputs[0]].size != program_.slots[slot].size) {
+      break;
+    }
+    slot = step.inputs[0];
+  }
+  return nullptr;
 }
 
 Secret Circuit::Masked(const Secret& x, int bits) {
@@ -82,9 +129,15 @@ Secret Circuit::Masked(const Secret& x, int bits) {
     if (wide.bits >= bits) return wide;
   }
   bits = std::max(bits, wide.width());
-  const Operation widen =
-      wide.bits == 1 ? Operation(mpc::Inject{bits}) : mpc::Extend{wide.bits, bits};
-  const SlotId slot = Emit(widen, {wide.slot}, Form::kMasked, size(x));
+  SlotId slot = wide.slot;
+  if (mpc::Rescale* rescale = wide.bits > 1 ? RescaleBehind(slot) : nullptr;
+      rescale != nullptr && wide.width() <= rescale->bits && rescale->bits <= wide.bits) {
+    rescale->wide_bits = std::max(rescale->wide_bits, bits);
+  } else {
+    const Operation widen =
+        wide.bits == 1 ? Operation(mpc::Inject{bits}) : mpc::Extend{wide.bits, bits};
+    slot = Emit(widen, {wide.slot}, Form::kMasked, size(x));
+  }
   return Apply(widened_[masked.slot] = {slot, 0, bits, std::ldexp(wide.bound, wide.scale)}, masked);
 }
 

@@ -30,6 +30,8 @@ class Circuit {
 
   // x's masked form if it has been made already, and otherwise x.
   Secret MaskedIfMade(const Secret& x) const;
+  // x as a sum at the scale that it would be rescaled to. Empty if it is masked, or has been.
+  std::optional<Secret> RoundedSum(const Secret& x);
   // Masked and valid in `bits` (64 at most), or as a bit if that is 1.
   Secret Masked(const Secret& x, int bits = 1);
   // The widest masked form of x that has been made.
@@ -46,7 +48,7 @@ class Circuit {
   Secret Times(const Secret& x, mpc::Word factor);
 
  private:
-  // A sum's masked form, or a masked value's wider ring.
+  // A sum's rounded or masked form, or a masked value's wider ring.
   struct Made {
     SlotId slot;
     int shift;
@@ -55,13 +57,17 @@ class Circuit {
   };
 
   static Secret Apply(const Made& made, Secret x);
+  int RestShift(const Secret& x) const;
   Secret Settle(const Secret& x, int wanted_bits);
+  // The last step is charged to the node that made the slot, not to whichever first needs it.
+  void ChargeToProducerOf(SlotId slot);
+  mpc::Rescale* RescaleBehind(SlotId slot);
 
   Program program_;
   int origin_ = 0;
   int phase_ = 0;
-  absl::flat_hash_map<SlotId, int> sum_origins_;
-  absl::flat_hash_map<SlotId, Made> settled_, widened_;
+  std::vector<int32_t> producers_;  // By slot: its step, or -1.
+  absl::flat_hash_map<SlotId, Made> rounded_, settled_, widened_;
   absl::flat_hash_map<std::pair<SlotId, mpc::Form>, SlotId> converted_;
 };
 

@@ -5,9 +5,6 @@
 namespace tercet::graph {
 namespace {
 
-// A rounded value this many units short of an integer is taken to be that integer.
-constexpr double kRoundingUnits = 2;
-
 double CastNumber(double value, DataType type) {
   switch (type) {
     case DataType::kBool:

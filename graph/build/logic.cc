@@ -5,8 +5,6 @@ namespace tercet::graph {
 namespace {
 
 constexpr DataType kBool = DataType::kBool;
-// A rounded value this many units from another may well be equal to it.
-constexpr double kRoundingUnits = 2;
 
 }  // namespace
 

@@ -124,6 +124,7 @@ Value Builder::Product(const Value& a, const Value& b, step::Product product, co
     result.bits = std::min(result.bits, x[i].bits);
     result.rounded |= x[i].rounded;
   }
+  product.bits = result.bits;
   result.slot = circuit_->Emit(std::move(product), {x[0].slot, x[1].slot}, Form::kSum, size);
   Value value = MakeSecret(result, shape, type);
   value.ordered_float_ = picks;

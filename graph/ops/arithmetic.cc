@@ -1,3 +1,4 @@
+#include "graph/build/pairwise.h"
 #include "graph/ops/common.h"
 #include "graph/ops/fine_factor.h"
 
@@ -91,11 +92,15 @@ Value Round(Builder& b, Call& op) {
   return IsFloat(x.type()) ? b.Cast(RoundToInteger(b, x), x.type()) : x;
 }
 
-Value SumOfInputs(Builder& b, Call& op) { return Pairwise(b, op.AllInputs(), &Builder::Add); }
+Value SumOfInputs(Builder& b, Call& op) {
+  return Pairwise(op.AllInputs(), std::bind_front(&Builder::Add, &b));
+}
 Value MeanOfInputs(Builder& b, Call& op) {
   return Times(b, SumOfInputs(b, op), 1.0 / op.input_count());
 }
-Value Min(Builder& b, Call& op) { return Pairwise(b, op.AllInputs(), &Builder::Min); }
+Value Min(Builder& b, Call& op) {
+  return Pairwise(op.AllInputs(), std::bind_front(&Builder::Min, &b));
+}
 
 Value Max(Builder& b, Call& op) {
   std::vector<Value> values = op.AllInputs();
@@ -110,7 +115,7 @@ Value Max(Builder& b, Call& op) {
       return other;
     }
   }
-  return Pairwise(b, std::move(values), &Builder::Max);
+  return Pairwise(std::move(values), std::bind_front(&Builder::Max, &b));
 }
 
 Value FineMul(Builder& b, Call& op) { return FineProduct(b, op.In(0), op.In(1)); }

@@ -80,16 +80,6 @@ Value MergedAxes::Reduced(Builder& b, const Value& y, bool keep_axes) const {
   return b.Reshape(y, shape);
 }
 
-Value Pairwise(Builder& b, std::vector<Value> values,
-               Value (Builder::*combine)(const Value&, const Value&)) {
-  for (size_t gap = 1; gap < values.size(); gap *= 2) {
-    for (size_t i = 0; i + gap < values.size(); i += 2 * gap) {
-      values[i] = (b.*combine)(values[i], values[i + gap]);
-    }
-  }
-  return values.front();
-}
-
 Ints StridedPositions(const Shape& shape, const Shape& strides) {
   if (ElementCount(shape) == 0) return {};
   Ints positions = {0};

@@ -67,10 +67,6 @@ class MergedAxes {
   Value value_;
 };
 
-// Combines the values in a tree, so that the rounds grow with the logarithm of their number.
-Value Pairwise(Builder& b, std::vector<Value> values,
-               Value (Builder::*combine)(const Value&, const Value&));
-
 // The row-major position in a tensor with these strides, for each element of `shape`.
 Ints StridedPositions(const Shape& shape, const Shape& strides);
 

@@ -65,11 +65,11 @@ Value MaxPool(Builder& b, Call& op) {
   // The last axis first, so that of equal maxima the first in row-major order is taken.
   for (int i = static_cast<int>(window.size()) - 1; i >= 0; --i) {
     const Ints positions = UnpaddedPositions(op, window[i]);
-    std::vector<Value> taps;
+    std::vector<Ints> taps;
     for (auto tap = positions.begin(); tap != positions.end() && b.ok(); tap += window[i].output) {
-      taps.push_back(b.Take(y, 2 + i, {tap, tap + window[i].output}));
+      taps.emplace_back(tap, tap + window[i].output);
     }
-    if (b.ok()) y = Pairwise(b, std::move(taps), &Builder::Max);
+    if (b.ok()) y = b.MaxOfTaps(y, 2 + i, taps);
   }
   return y;
 }

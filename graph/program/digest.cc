@@ -7,7 +7,7 @@ namespace {
 
 // Raise this whenever a protocol's messages or draws change, so that parties on either side of the
 // change refuse to compute together.
-constexpr int kProtocolRevision = 1;
+constexpr int kProtocolRevision = 2;
 
 class Hasher {
  public:
@@ -69,9 +69,11 @@ class Hasher {
   void One(const step::Constant& s) { Add(*s.values); }
   void One(const step::Convert&) {}
   void One(const step::ShiftDown& s) { Add(s.shift, s.bits); }
+  void One(const step::ShiftSum& s) { Add(s.shift); }
   void One(const step::Elementwise& s) { Add(s.a, s.b); }
-  void One(const step::Product& s) { Add(s.kind); }
-  void One(const mpc::Rescale& p) { Add(p.shift, p.bits); }
+  void One(const step::Product& s) { Add(s.kind, s.bits); }
+  void One(const mpc::Rescale& p) { Add(p.shift, p.bits, p.wide_bits); }
+  void One(const mpc::Rectify& p) { Add(p.bits, p.sign_bits); }
   void One(const mpc::Extend& p) { Add(p.from_bits, p.to_bits); }
   void One(const mpc::Inject& p) { Add(p.bits); }
   void One(const mpc::IsNegative& p) { Add(p.bits, p.offset, p.negated); }

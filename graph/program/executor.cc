@@ -109,7 +109,7 @@ class Execution {
     }
     auto out = std::make_shared<mpc::Share>(mpc::Share::Uninitialized(slot.form, slot.size));
     Hold(out->bytes());
-    RunOnShares(step.operation, party_.id(), inputs, *out, context_.threads);
+    RunOnShares(step.operation, party_, inputs, *out, context_.threads);
     shares_[step.output] = std::move(out);
   }
 
@@ -130,12 +130,14 @@ class Execution {
     if (context_.progress) {
       const Plan& plan = program_.plan;
       context_.progress(work_done_ / (static_cast<double>(plan.multiply_adds) +
-                                      kWorkPerByte * static_cast<double>(plan.cost.bytes)));
+                                      kMultiplyAddsPerByte * static_cast<double>(plan.cost.bytes)));
     }
   }
 
   void Land(InFlight& flight) {
-    work_done_ += kWorkPerByte * static_cast<double>(CostOf(program_, *flight.step)->bytes());
+    flight.protocol->Conclude(party_);
+    work_done_ +=
+        kMultiplyAddsPerByte * static_cast<double>(CostOf(program_, *flight.step)->bytes());
     auto out = std::make_shared<const mpc::Share>(flight.protocol->TakeResult());
     held_ -= static_cast<int64_t>(flight.protocol->bytes());
     shares_[flight.step->output] = std::move(out);
@@ -155,9 +157,6 @@ class Execution {
     usage.seconds += std::chrono::duration<double>(now - std::exchange(last_charge_, now)).count();
     usage.bytes_sent += sent - std::exchange(bytes_charged_, sent);
   }
-
-  // For progress only: a byte sent takes about as long as this many multiply-adds.
-  static constexpr double kWorkPerByte = 15;
 
   const Program& program_;
   const JobContext& context_;

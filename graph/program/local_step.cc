@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "mpc/local.h"
+#include "mpc/party.h"
 
 namespace tercet::graph {
 namespace {
@@ -19,11 +20,14 @@ void AddScaled(const step::Add& add, const Word* a, const Word* b, Word* out) {
 
 void Multiply(const step::Product& product, const Word* a, const Word* b, Word* out,
               mpc::ThreadPool* threads) {
+  const int bits = product.bits + 1;  // Finishing a product halves it.
   std::visit(
       Overloaded{
           [&](const step::Elementwise& e) { mpc::Zip(e.a, a, e.b, b, out, std::multiplies()); },
-          [&](const mpc::MatrixShape& shape) { mpc::MultiplyMatrices(shape, a, b, out, threads); },
-          [&](const mpc::ConvShape& shape) { mpc::Convolve(shape, a, b, out, threads); }},
+          [&](const mpc::MatrixShape& shape) {
+            mpc::MultiplyMatrices(shape, a, b, out, threads, bits);
+          },
+          [&](const mpc::ConvShape& shape) { mpc::Convolve(shape, a, b, out, threads, bits); }},
       product.kind);
 }
 
@@ -56,8 +60,13 @@ void RunOnWords(const Operation& operation, std::span<const std::span<const Word
       operation);
 }
 
-void RunOnShares(const Operation& operation, int party, std::span<const mpc::Share* const> inputs,
-                 mpc::Share& out, mpc::ThreadPool* threads) {
+void RunOnShares(const Operation& operation, mpc::Party& own,
+                 std::span<const mpc::Share* const> inputs, mpc::Share& out,
+                 mpc::ThreadPool* threads) {
+  const int party = own.id();
+  if (const auto* sum = std::get_if<step::ShiftSum>(&operation)) {
+    return mpc::ShiftSum(own, inputs[0]->first.data(), sum->shift, out.first);
+  }
   if (const auto* constant = std::get_if<step::Constant>(&operation)) {
     return mpc::ShareConstant(party, *constant->values, out);
   }

@@ -13,7 +13,8 @@ void RunOnWords(const Operation& operation, std::span<const std::span<const mpc:
                 std::span<mpc::Word> out, mpc::ThreadPool* threads);
 
 // Computes one party's share. `out` has its form and size already.
-void RunOnShares(const Operation& operation, int party, std::span<const mpc::Share* const> inputs,
-                 mpc::Share& out, mpc::ThreadPool* threads);
+void RunOnShares(const Operation& operation, mpc::Party& party,
+                 std::span<const mpc::Share* const> inputs, mpc::Share& out,
+                 mpc::ThreadPool* threads);
 
 }  // namespace tercet::graph

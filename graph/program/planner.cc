@@ -88,14 +88,11 @@ class Recorder {
     plan_.actions.push_back({Action::kRound, 0});
     ++plan_.cost.rounds;
     ++plan_.origin_costs[program_.steps[in_flight_.front().step].origin].rounds;
-    int64_t swapped = 0;
     for (InFlight& flight : in_flight_) {
-      swapped += costs_[flight.step]->swapped_bytes;
       if (--flight.rounds_left > 0) continue;
       held_ -= costs_[flight.step]->scratch_bytes;
       ReleaseInputs(program_.steps[flight.step]);
     }
-    plan_.largest_round_bytes = std::max(plan_.largest_round_bytes, swapped);
     std::erase_if(in_flight_, [](const InFlight& flight) { return flight.rounds_left == 0; });
   }
 

@@ -41,6 +41,9 @@ struct Cost {
   int64_t rounds = 0;
 };
 
+// A byte sent takes about as long as this many multiply-adds.
+inline constexpr double kMultiplyAddsPerByte = 15;
+
 struct Action {
   enum Kind : uint8_t {
     kRun,    // Runs local step `index`, or puts an interactive one in flight.
@@ -59,9 +62,7 @@ struct Plan {
   std::vector<Cost> origin_costs;
   std::vector<int64_t> origin_peak_bytes;
   int64_t peak_share_bytes = 0;
-  int32_t peak_step = 0;  // The latest step that has run by then.
-  // The most that one evaluator sends the other before it receives.
-  int64_t largest_round_bytes = 0;
+  int32_t peak_step = 0;      // The latest step that has run by then.
   int64_t multiply_adds = 0;  // At each party.
 };
 

@@ -10,7 +10,6 @@ namespace {
 
 // Bounds the search, since a party plans for whoever asks.
 constexpr int64_t kMostVisits = 500'000;
-constexpr double kMultiplyAddsPerByte = 15;
 
 // Steps to run again just before step `before`, in their order.
 struct Repeat {

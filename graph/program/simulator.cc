@@ -52,7 +52,19 @@ bool RunStep(const Step& step, std::span<const Span> inputs, std::span<Word> out
   };
   bool fits = true;
   std::visit(Overloaded{[&](const step::ShiftDown& s) { RoundDown(x, s.shift, step.output, out); },
-                        [&](const mpc::Rescale& p) { RoundDown(x, p.shift, step.output, out); },
+                        [&](const step::ShiftSum& s) { RoundDown(x, s.shift, step.output, out); },
+                        [&](step::Product product) {
+                          product.bits = 63;
+                          RunOnWords(product, inputs, out, threads);
+                        },
+                        [&](const mpc::Rescale& p) {
+                          RoundDown(x, p.shift, step.output, out);
+                          fits = p.wide_bits <= p.bits || Fits(out, p.bits - 2);
+                        },
+                        [&](const mpc::Rectify& p) {
+                          fits = Fits(x, p.sign_bits - 1);
+                          each([&](size_t i) { return std::max<int64_t>(x[i], 0); });
+                        },
                         [&](const mpc::Extend& p) {
                           fits = Fits(x, p.from_bits - 2);
                           each([&](size_t i) { return x[i]; });

@@ -66,12 +66,18 @@ struct ShiftDown {
   int bits;
 };
 
+// A sum divided by 2^shift, unbiased and within 1.5 units. It draws from the parties' streams.
+struct ShiftSum {
+  int shift;
+};
+
 // Two operands to a sum.
 struct Elementwise {
   mpc::View a, b;
 };
 struct Product {
   std::variant<Elementwise, mpc::MatrixShape, mpc::ConvShape> kind;
+  int bits = 63;  // In which the sum has to be valid.
 };
 
 }  // namespace step
@@ -79,8 +85,8 @@ struct Product {
 using Operation =
     std::variant<step::Gather, step::Scatter, step::Take, step::Spread, step::Concat, step::Sum,
                  step::CumSum, step::Add, step::Scale, step::Constant, step::Convert,
-                 step::ShiftDown, step::Product, mpc::Rescale, mpc::Extend, mpc::Inject,
-                 mpc::IsNegative, mpc::Select, mpc::OneHot, mpc::Spline>;
+                 step::ShiftDown, step::ShiftSum, step::Product, mpc::Rescale, mpc::Extend,
+                 mpc::Inject, mpc::IsNegative, mpc::Rectify, mpc::Select, mpc::OneHot, mpc::Spline>;
 
 struct Step {
   Operation operation;

@@ -81,8 +81,36 @@ TEST(Builder, ALayerWithReluCostsWhatTheDesignSays) {
         .cost;
   };
   // Eight elements, so bytes count bits. A comparison with 0 needs one bit less than the width.
-  EXPECT_EQ(layers(3).bytes - layers(2).bytes, 120 + 174 + 160 + 80);
-  EXPECT_EQ(layers(3).rounds - layers(2).rounds, 8);
+  EXPECT_EQ(layers(3).bytes - layers(2).bytes, 120 + 174 + 182);
+  EXPECT_EQ(layers(3).rounds - layers(2).rounds, 9);
+}
+
+TEST(Builder, PoolsASumOfProductsWithoutMaskingItsEntries) {
+  using Taps = std::vector<std::vector<int64_t>>;
+  const std::vector inputs = {Normal({8, 5, 3}, 3, 1), Normal({8, 5, 3}, 3, 2)};
+  const auto pooled = [&](const Taps& taps, bool masked_first) {
+    const Results results = RunBothWays(
+        [&](Builder& b, const Values& x) {
+          const Value product = b.Mul(x[0], x[1]);
+          return b.MaxOfTaps(masked_first ? b.Widened(product, 2) : product, 1, taps);
+        },
+        inputs);
+    EXPECT_LE(WorstError(results.secret, results.reference), 1.5 * 0x1p-16);
+    EXPECT_LE(WorstError(results.simulated, results.reference), 1.5 * 0x1p-16);
+    return results.cost.bytes;
+  };
+  for (const Taps& taps : {Taps{{0, 2}, {1, 3}}, Taps{{0, 1, 3}, {0, 2, 4}, {1, 3, 4}},
+                           Taps{{4}, {3}, {2}, {1}, {0}}, Taps{{3, 1}, {2, 2}}}) {
+    EXPECT_LT(pooled(taps, false), pooled(taps, true));
+  }
+}
+
+TEST(Builder, AllReadersOfASumSeeOneRounding) {
+  const auto difference = [](Builder& b, const Values& x) {
+    const Value product = b.Mul(x[0], x[1]), rectified = b.Relu(product);
+    return b.Sub(b.Relu(b.Widened(product, 2)), rectified);
+  };
+  EXPECT_EQ(ErrorOf(difference, {Normal({300}, 1, 1), Normal({300}, 1, 2)}), 0);
 }
 
 TEST(Builder, RescalesASumOfProductsOnceAndExtendsAValueOnce) {

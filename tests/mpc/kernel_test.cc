@@ -8,8 +8,10 @@
 #include "mpc/bit_planes.h"
 #include "mpc/convolution.h"
 #include "mpc/matrix_product.h"
+#include "mpc/page_pool.h"
 #include "mpc/prg.h"
 #include "mpc/simd_targets.h"
+#include "mpc/slice_packing.h"
 
 // After simd_targets.h, which says which targets there are.
 #include <hwy/targets.h>
@@ -40,10 +42,10 @@ INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget,
                          [](const auto& test) { return hwy::TargetName(test.param); });
 
 template <typename T>
-void CheckMatrices(const MatrixShape& s, ThreadPool* threads) {
+void CheckMatrices(const MatrixShape& s, ThreadPool* threads, int bits = 64) {
   const std::vector<T> a = Random<T>(s.batch * s.m * s.k), b = Random<T>(s.batch * s.k * s.n + 1);
   std::vector<T> got(s.batch * s.m * s.n, 7), expected(got.size());
-  MultiplyMatrices(s, a.data(), b.data(), got.data(), threads);
+  MultiplyMatrices(s, a.data(), b.data(), got.data(), threads, bits);
   for (int64_t row = 0; row < s.batch * s.m; ++row) {
     const T *left = &a[row * s.k], *right = &b[row / s.m * s.k * s.n];
     for (int64_t j = 0; j < s.n; ++j) {
@@ -51,6 +53,9 @@ void CheckMatrices(const MatrixShape& s, ThreadPool* threads) {
       for (int64_t i = 0; i < s.k; ++i)
         sum += left[i] * right[s.transposed ? j * s.k + i : i * s.n + j];
       expected[row * s.n + j] = sum;
+      if constexpr (std::is_same_v<T, Word>) {
+        expected[row * s.n + j] ^= (sum ^ got[row * s.n + j]) & ~LowMask(bits);
+      }
     }
   }
   EXPECT_TRUE(got == expected) << s.batch << " of " << s.m << "x" << s.k << "x" << s.n << " "
@@ -69,7 +74,7 @@ TEST_P(OnEachTarget, MatrixProducts) {
     for (const bool transposed : {false, true}) {
       shape.transposed = transposed;
       CheckMatrices<Word>(shape, nullptr);
-      CheckMatrices<Word>(shape, &threads_);
+      for (const int bits : {52, 53, 64}) CheckMatrices<Word>(shape, &threads_, bits);
       CheckMatrices<double>(shape, &threads_);
     }
   }
@@ -134,6 +139,36 @@ TEST_P(OnEachTarget, BitTransposition) {
   }
 }
 
+// Parties on different processors must agree on the layout.
+TEST_P(OnEachTarget, SlicesArePackedAsInterleavedStreams) {
+  const std::vector<Word> words = Random<Word>(kSlice);
+  for (int bits = 1; bits <= 64; ++bits) {
+    std::vector<Word> packed(bits * kPlaneWords), expected(packed.size()), back(kSlice);
+    for (size_t i = 0; i < kSlice; ++i) {
+      for (size_t bit = 0, at = i / kPlaneWords * bits; bit < bits; ++bit, ++at) {
+        expected[at / 64 * kPlaneWords + i % kPlaneWords] |= (words[i] >> bit & 1) << at % 64;
+      }
+    }
+    PackSlice(words, bits, reinterpret_cast<char*>(packed.data()));
+    ASSERT_EQ(packed, expected) << bits;
+    UnpackSlice(reinterpret_cast<char*>(packed.data()), bits, back);
+    for (size_t i = 0; i < kSlice; ++i) ASSERT_EQ(back[i], words[i] & LowMask(bits));
+  }
+}
+
+TEST_P(OnEachTarget, OnePlaneIsAsAmongAll) {
+  for (const size_t count : {size_t{1}, size_t{130}, kSlice}) {
+    const std::vector<Word> words = Random<Word>(count);
+    std::vector<Word> planes = words, plane(PlaneWords(count)), bits(count);
+    planes.resize(kSlice);
+    ToPlanes(std::span<Word, kSlice>(planes), count);
+    ToPlane(words, 37, plane.data());
+    EXPECT_TRUE(std::equal(plane.begin(), plane.end(), &planes[37 * kPlaneWords]));
+    FromPlane(plane.data(), bits);
+    for (size_t i = 0; i < count; ++i) ASSERT_EQ(bits[i], words[i] >> 37 & 1);
+  }
+}
+
 TEST(BitPacking, WritesExactlyTheLowBitsInOrder) {
   for (int bits = 1; bits <= 64; ++bits) {
     for (const size_t count : {0, 1, 7, 8, 9, 100, 131}) {
@@ -168,6 +203,7 @@ TEST(Words, NeverOverlapWhateverTheOrderOfFreeing) {
   std::mt19937_64 random(2);
   std::vector<Words> arrays(40);
   for (Word stamp = 1; stamp < 3000; ++stamp) {
+    KeepFreedPages(stamp % 500 < 400);
     Words& array = arrays[random() % arrays.size()];
     for (size_t i = 0; i < array.size(); i += 4096) ASSERT_EQ(array[i], array[array.size() - 1]);
     array = Words(2 + random() % (size_t{6'000'000} >> random() % 12));

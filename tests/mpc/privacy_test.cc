@@ -18,14 +18,6 @@ using Column = std::bitset<kJobs>;  // One bit of the view, across the jobs.
 // A party's side of a job.
 using Job = std::function<void(mpc::Party&)>;
 
-void RunToEnd(mpc::Party& party, mpc::Protocol& protocol, int rounds) {
-  for (int round = 0; round < rounds; ++round) {
-    protocol.Send(party, round);
-    party.Flush();
-    if (!party.is_dealer()) protocol.Receive(party, round);
-  }
-}
-
 template <typename Description, typename... More>
 Job JobOf(Description description, const Shares& x, const More&... more) {
   return [description, &x, &more...](mpc::Party& party) {
@@ -35,7 +27,8 @@ Job JobOf(Description description, const Shares& x, const More&... more) {
 }
 
 // With `others_key` set, the other two parties reuse that key: their pads are then as good as gone.
-std::vector<Column> ViewOf(int viewer, const Job& job, std::optional<mpc::Key> others_key = {}) {
+std::vector<Column> ViewOf(int viewer, const Job& job, std::optional<mpc::Key> others_key = {},
+                           const std::function<std::string(const Transcript&)>& deduce = nullptr) {
   const mpc::PairKeys own = {mpc::Key::Random().value(), mpc::Key::Random().value(),
                              mpc::Key::Random().value()};
   std::vector<Column> columns;
@@ -55,7 +48,9 @@ std::vector<Column> ViewOf(int viewer, const Job& job, std::optional<mpc::Key> o
         },
         &transcript);
     EXPECT_TRUE(status.ok()) << status;
-    const std::string view = transcript[viewer][0] + transcript[viewer][1] + transcript[viewer][2];
+    const std::string view =
+        deduce ? deduce(transcript)
+               : transcript[viewer][0] + transcript[viewer][1] + transcript[viewer][2];
     columns.resize(8 * view.size());
     for (size_t bit = 0; bit < columns.size(); ++bit)
       columns[bit][run] = view[bit / 8] >> (bit % 8) & 1;
@@ -92,7 +87,7 @@ bool LooksUniform(const std::vector<Column>& columns) {
 class ForTwoSecrets : public ::testing::TestWithParam<int64_t> {
  protected:
   const Shares x_ = ShareOf(Integers(kElements, GetParam()), 24);
-  const Shares sum_ = Converted(x_, mpc::Form::kSum);
+  const Shares sum_ = SumOf(Integers(kElements, GetParam()), 24);
   const Shares bit_ = ShareOf(Integers(kElements, GetParam() & 1), 1);
 };
 
@@ -100,14 +95,37 @@ INSTANTIATE_TEST_SUITE_P(Privacy, ForTwoSecrets, ::testing::Values(0, -(1 << 22)
 
 TEST_P(ForTwoSecrets, EveryBitThatAnEvaluatorReceivesIsPadded) {
   const std::pair<const char*, Job> jobs[] = {
-      {"rescale", JobOf(mpc::Rescale{8, 16}, sum_)},   {"extend", JobOf(mpc::Extend{24, 30}, x_)},
-      {"is negative", JobOf(mpc::IsNegative{24}, x_)}, {"select", JobOf(mpc::Select{24}, bit_, x_)},
-      {"inject", JobOf(mpc::Inject{9}, bit_)},         {"one-hot", JobOf(mpc::OneHot{5, 4}, x_)},
+      {"rescale", JobOf(mpc::Rescale{8, 16}, sum_)},
+      {"extend", JobOf(mpc::Extend{24, 30}, x_)},
+      {"is negative", JobOf(mpc::IsNegative{24}, x_)},
+      {"select", JobOf(mpc::Select{24}, bit_, x_)},
+      {"inject", JobOf(mpc::Inject{9}, bit_)},
+      {"one-hot", JobOf(mpc::OneHot{5, 4}, x_)},
+      {"rectify", JobOf(mpc::Rectify{24, 23}, sum_)},
+      {"wide rescale", JobOf(mpc::Rescale{8, 16, 22}, sum_)},
       {"spline", JobOf(CubicSpline(64, 18), x_)}};
   for (const auto& [name, job] : jobs) {
     for (const int viewer : {1, 2})
       EXPECT_TRUE(LooksUniform(ViewOf(viewer, job))) << name << " at party " << viewer;
     EXPECT_TRUE(ViewOf(mpc::kDealer, job).empty()) << name;
+  }
+}
+
+// The last two messages together give party 2 the sign under a coin, which no test of one direction
+// would see. Merely negating under the coin would give away each 0, the first of these values.
+TEST(Privacy, TheSignThatRectifyOpensIsAFairCoin) {
+  constexpr size_t kPlaneBytes = kElements / 8;
+  const auto opened = [](const Transcript& transcript) {
+    std::string signs = transcript[2][1].substr(transcript[2][1].size() - kPlaneBytes);
+    for (size_t i = 1; i <= kPlaneBytes; ++i) *(signs.end() - i) ^= *(transcript[1][2].end() - i);
+    return signs;
+  };
+  // The last three overflow the bits that are compared.
+  const Shares x = SumOf({0, 0, 0, -1, -1, 1, 1, 2, -2, 999, -999, (1 << 19) - 1, -(1 << 19),
+                          1 << 19, 1 << 20, -(1 << 23)},
+                         24);
+  for (const int viewer : {1, 2}) {
+    EXPECT_TRUE(LooksUniform(ViewOf(viewer, JobOf(mpc::Rectify{24, 20}, x), {}, opened)));
   }
 }
 
@@ -154,8 +172,8 @@ TEST(Privacy, NoPadRepeatsWithinAJobOrBetweenTwo) {
   for (const int viewer : {1, 2}) {
     std::set<std::string> pads;
     size_t count = 0;
-    for (int job = 0; job < 2; ++job) {
-      const Transcript transcript = Record(mpc::Select{64}, zeros, zeros).transcript;
+    for (const int bits : {64, 64, 40, 40, 13}) {
+      const Transcript transcript = Record(mpc::Select{bits}, zeros, zeros).transcript;
       const std::string view = transcript[viewer][0] + transcript[viewer][3 - viewer];
       for (size_t i = 0; i < view.size(); i += 8, ++count) pads.insert(view.substr(i, 8));
     }

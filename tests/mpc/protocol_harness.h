@@ -6,6 +6,7 @@
 #include <random>
 
 #include "mpc/local.h"
+#include "mpc/party.h"
 #include "mpc/protocol.h"
 #include "mpc/sharing.h"
 #include "tests/support/local_parties.h"
@@ -53,6 +54,23 @@ inline Integers Open(const Shares& x, int bits) {
   return values;
 }
 
+// As a product leaves it: each party's word is random.
+inline Shares SumOf(const Integers& values, int bits) {
+  Shares sum = Converted(ShareOf(values, bits), mpc::Form::kSum);
+  std::mt19937_64 random(std::random_device{}());
+  for (size_t i = 0; i < values.size(); ++i) sum[1].first[i] -= sum[2].first[i] = random();
+  return sum;
+}
+
+inline void RunToEnd(mpc::Party& party, mpc::Protocol& protocol, int rounds) {
+  for (int round = 0; round < rounds; ++round) {
+    protocol.Send(party, round);
+    party.Flush();
+    if (!party.is_dealer()) protocol.Receive(party, round);
+  }
+  protocol.Conclude(party);
+}
+
 struct Outcome {
   Shares shares;
   Transcript transcript;
@@ -67,11 +85,7 @@ Outcome Record(const Description& description, const Shares& x, const More&... m
       [&](int id, const mpc::PairKeys& keys, mpc::Link& link) {
         mpc::Party party = mpc::Party::Create(id, keys, link).value();
         const std::unique_ptr<mpc::Protocol> protocol = description.Start(x[id], more[id]...);
-        for (int round = 0; round < cost.rounds; ++round) {
-          protocol->Send(party, round);
-          party.Flush();
-          if (!party.is_dealer()) protocol->Receive(party, round);
-        }
+        RunToEnd(party, *protocol, cost.rounds);
         out.shares[id] = protocol->TakeResult();
         EXPECT_EQ(protocol->bytes(), cost.scratch_bytes);
         return party.Finish();

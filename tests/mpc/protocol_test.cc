@@ -35,6 +35,9 @@ TEST(Protocols, CostTheBitsOfTheDesign) {
   EXPECT_EQ((mpc::Extend{40, 60}.Cost(kBytePerBit).bytes()), 80);
   EXPECT_EQ(mpc::IsNegative{40}.Cost(kBytePerBit).bytes(), 178);
   EXPECT_EQ(mpc::IsNegative{40}.Cost(kBytePerBit).rounds, 5);
+  EXPECT_EQ((mpc::Rescale{20, 40, 60}.Cost(kBytePerBit).bytes()), 182);
+  EXPECT_EQ((mpc::Rectify{40, 40}.Cost(kBytePerBit).bytes()), 178 + 120);
+  EXPECT_EQ((mpc::Rectify{40, 40}.Cost(kBytePerBit).rounds), 7);
   EXPECT_EQ(mpc::Select{40}.Cost(kBytePerBit).bytes(), 160);
   EXPECT_EQ(mpc::Inject{40}.Cost(kBytePerBit).bytes(), 120);
   EXPECT_EQ((mpc::OneHot{1024, 40}.Cost(kBytePerBit).bytes()), 1024 * 120);
@@ -63,6 +66,31 @@ TEST(IsNegative, TakesAnOffsetAndANegation) {
   const Integers x = EveryValue(5);
   EXPECT_EQ(Open(RunProtocol(mpc::IsNegative{8, -7, true}, ShareOf(x, 8)), 1),
             Mapped(x, [](int64_t v) { return v >= 7; }));
+}
+
+Integers Rectified(const Integers& values) {
+  return Mapped(values, [](int64_t v) { return std::max<int64_t>(v, 0); });
+}
+
+TEST(Rectify, IsRightForEveryValueOfTinyRings) {
+  for (int bits = 2; bits <= 10; ++bits) {
+    const Integers x = EveryValue(bits - 1);
+    for (const int ring : {bits, bits + 1}) {
+      EXPECT_EQ(Open(RunProtocol(mpc::Rectify{ring, bits}, SumOf(x, ring)), ring), Rectified(x));
+    }
+  }
+}
+
+TEST(Rectify, IsRightAtEveryWidthAndSize) {
+  for (int bits = 2; bits <= 63; ++bits) {
+    for (const size_t size : kSizes) {
+      Integers x = RandomIntegers(size, bits - 1, bits);
+      for (size_t i = 4; i < size; ++i) x[i] >>= i % bits;
+      const int ring = bits + bits % 2;
+      ASSERT_EQ(Open(RunProtocol(mpc::Rectify{ring, bits}, SumOf(x, ring)), ring), Rectified(x))
+          << bits << " " << size;
+    }
+  }
 }
 
 TEST(Extend, KeepsEveryValueOfTinyRings) {
@@ -97,7 +125,7 @@ TEST(SelectAndInject, AreExact) {
 TEST(Rescale, IsUnbiasedAndWithinOneAndAHalfUnits) {
   for (const auto& [shift, bits] : {std::pair{20, 40}, {18, 22}, {20, 43}, {1, 8}}) {
     const Integers x = RandomIntegers(100'000, shift + bits - 2, bits);
-    const Shares sum = Converted(ShareOf(x, shift + bits), Form::kSum);
+    const Shares sum = SumOf(x, shift + bits);
     const Integers y = Open(RunProtocol(mpc::Rescale{shift, bits}, sum), bits);
     double total = 0, worst = 0;
     for (size_t i = 0; i < x.size(); ++i) {
@@ -117,6 +145,25 @@ TEST(Rescale, WithoutAShiftIsExactFromEitherForm) {
     EXPECT_EQ(
         Open(RunProtocol(mpc::Rescale{0, 64}, Converted(ShareOf(x, 64, form), Form::kSum)), 64), x);
   }
+}
+
+TEST(Rescale, ExtendsEveryValueOfTinyRings) {
+  for (int bits = 2; bits <= 9; ++bits) {
+    const Integers x = EveryValue(bits - 2);
+    EXPECT_EQ(Open(RunProtocol(mpc::Rescale{0, bits, bits + 3}, SumOf(x, bits)), bits + 3), x);
+  }
+}
+
+TEST(Rescale, ExtendsToWideRings) {
+  for (const auto& [from, to] : {std::pair{40, 60}, {22, 41}, {3, 64}, {63, 64}}) {
+    for (const size_t size : kSizes) {
+      const Integers x = RandomIntegers(size, from - 2, size);
+      EXPECT_EQ(Open(RunProtocol(mpc::Rescale{0, from, to}, SumOf(x, from)), to), x);
+    }
+  }
+  const Integers x = RandomIntegers(kSizes[2], 57, 8);
+  const Integers y = Open(RunProtocol(mpc::Rescale{20, 40, 64}, SumOf(x, 60)), 64);
+  for (size_t i = 0; i < x.size(); ++i) ASSERT_LE(std::abs(y[i] * (1 << 20) - x[i]), 3 << 19);
 }
 
 TEST(ShiftDown, IsWithinOneAndAHalfUnits) {
