@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import present
+from tests.bench import floor, present
 from tests.bench.meter import Figures
 from tools import cases
 from tools.pretrained.catalogue import exported
@@ -27,9 +27,13 @@ SYSTEMS = {
 WORKLOADS = ["kernels", "transport", *present.WORKLOADS]
 
 
+def case_of(workload: str) -> Path:
+    return cases.CASES / "models/lenet_fashion" if workload == "lenet" else exported(workload)
+
+
 def run(workload: str, system: str) -> Figures | str:
     """The figures, or why there are none."""
-    case = cases.CASES / "models/lenet_fashion" if workload == "lenet" else exported(workload)
+    case = case_of(workload)
     python = cases.ROOT / ".venv-spu/bin/python" if system == "spu" else sys.executable
     module, *variant = SYSTEMS[system]
     isolated = [
@@ -65,8 +69,7 @@ def main() -> int:
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
 
-    if "kernels" in args.workloads:
-        subprocess.run([cases.BUILD / "bin/ring_product_bench"], check=True)
+    rates = floor.measure_rates() if "kernels" in args.workloads else None
     if "transport" in args.workloads:
         large = exported("bert_base_128") / "model.onnx"
         subprocess.run([cases.BUILD / "bin/transport_bench", large], check=True)
@@ -81,6 +84,13 @@ def main() -> int:
             print(f"{workload}, {system}: {said}", file=sys.stderr, flush=True)
     if results:
         tables = present.tables(results)
+        if rates:
+            work = {
+                workload: floor.multiply_adds(case_of(workload))
+                for workload, system in results
+                if system == "tercet"
+            }
+            tables += "\n" + present.floor_table(results, work, rates)
         (args.output / "results.md").write_text(tables)
         raw = [[*key, outcome] for key, outcome in results.items()]
         (args.output / "results.json").write_text(json.dumps(raw, default=vars, indent=1))

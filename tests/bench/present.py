@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
+from tests.bench.floor import Rates
 from tests.bench.meter import Figures
 from tools.cases import markdown_table
 
@@ -108,6 +109,19 @@ def tercet_table(results: Results) -> str:
                 ]
             )
     return markdown_table(rows) + "\n" if len(rows) > 1 else ""
+
+
+def floor_table(results: Results, multiply_adds: dict[str, int], rates: Rates) -> str:
+    header = ["G multiply-adds", "For those", "For the bytes", "Floor", "Measured", "× floor"]
+    rows: list[list[object]] = [["CPU seconds", *header]]
+    for workload, count in multiply_adds.items():
+        f = results[workload, "tercet"]
+        if isinstance(f, Figures):
+            parts = [count / rates.multiply_adds_per_second, f.bytes * rates.cpu_seconds_per_byte]
+            seconds = [f"{s:.2f}" for s in (*parts, sum(parts), f.cpu_seconds)]
+            times = f"{f.cpu_seconds / sum(parts):.2f}"
+            rows.append([WORKLOADS[workload], f"{count / 1e9:.1f}", *seconds, times])
+    return markdown_table(rows) + "\n"
 
 
 def tables(results: Results) -> str:

@@ -1,6 +1,8 @@
 // A one-row job and a deploy, each beside what bare gRPC with the same TLS costs for its messages.
 //   transport_bench [MODEL_TO_DEPLOY.onnx]
+//   transport_bench --stream    what a byte costs in a bare stream
 #include <grpcpp/grpcpp.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +16,7 @@
 #include "graph/prepare.h"
 #include "graph/shape.h"
 #include "graph/tensor.h"
+#include "mpc/link.h"
 #include "proto/file.h"
 #include "proto/party.grpc.pb.h"
 #include "proto/transport.h"
@@ -28,7 +31,7 @@ constexpr int kHandshakeRounds = 3;
 constexpr int kRepeats = 1000;
 constexpr int kDeploys = 3;
 
-// Echoes jobs, and writes uploads to disk.
+// Echoes empty messages, drops full ones, and writes uploads to disk.
 class BareService : public proto::Party::Service {
  public:
   explicit BareService(fs::path folder) : folder_(std::move(folder)) {}
@@ -40,7 +43,9 @@ class BareService : public proto::Party::Service {
   grpc::Status Infer(
       grpc::ServerContext*,
       grpc::ServerReaderWriter<proto::InferResponse, proto::InferRequest>* stream) override {
-    for (proto::InferRequest request; stream->Read(&request);) stream->Write({});
+    for (proto::InferRequest request; stream->Read(&request);) {
+      if (request.data().empty()) stream->Write({});
+    }
     return grpc::Status::OK;
   }
   grpc::Status Deploy(
@@ -135,6 +140,36 @@ void MeasureOneRow(const Client& owner, const fs::path& onnx, proto::Party::Stub
       seconds[0] / floor);
 }
 
+void MeasureStream(proto::Party::Stub& bare, pid_t server) {
+  constexpr int kFrames = 1000, kBursts = 7;
+  clockid_t servers_clock = 0;
+  Require(clock_getcpuclockid(server, &servers_clock) == 0);
+  const auto cpu_seconds = [&] {
+    double total = 0;
+    for (const clockid_t clock : {servers_clock, clockid_t{CLOCK_PROCESS_CPUTIME_ID}}) {
+      timespec time{};
+      Require(clock_gettime(clock, &time) == 0);
+      total += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+    }
+    return total;
+  };
+  grpc::ClientContext context;
+  const auto stream = bare.Infer(&context);
+  proto::InferRequest frame;
+  frame.set_data(std::string(mpc::kMaxFrameBytes, 'w'));
+  double least = INFINITY;
+  for (int burst = 0; burst < kBursts; ++burst) {
+    const double start = cpu_seconds();
+    for (int i = 0; i < kFrames; ++i) Require(stream->Write(frame));
+    proto::InferResponse response;
+    Require(stream->Write({}) && stream->Read(&response));
+    least = std::min(least, cpu_seconds() - start);
+  }
+  context.TryCancel();
+  absl::PrintF("a bare stream, both ends, best of %d: %.2f CPU s/GB\n", kBursts,
+               least * 1e9 / kFrames / mpc::kMaxFrameBytes);
+}
+
 void MeasureDeploy(const Client& owner, const fs::path& onnx,
                    const std::function<std::unique_ptr<proto::Party::Stub>()>& connect) {
   const graph::Model model = graph::PrepareModel(onnx, {}).value();
@@ -175,6 +210,7 @@ void Measure(const fs::path& small, const fs::path& large) {
   const auto connect = [&] {
     return proto::Party::NewStub(proto::Connection(own, {address, {own.certificate}}).Channel());
   };
+  if (large == "--stream") return MeasureStream(*connect(), server.value().id());
   const Client owner = Client::Connect(config).value();
   MeasureOneRow(owner, small, *connect());
   MeasureDeploy(owner, large, connect);
@@ -184,7 +220,10 @@ void Measure(const fs::path& small, const fs::path& large) {
 }  // namespace tercet
 
 int main(int argc, char** argv) {
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As the parties do.
+  // As the parties do.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   if (argc == 4) tercet::ServeBare(argv[2], argv[3]);
   tercet::Measure(TERCET_MODELS "/mlp_fashion/model.onnx",
                   argc > 1 ? argv[1] : TERCET_MODELS "/lenet_fashion/model.onnx");
