@@ -35,7 +35,9 @@ class Mappings {
     for (size_t at = 0; at < bytes && !spare_.empty(); at += kChunkBytes, spare_.pop_back()) {
       if (mremap(spare_.back(), kChunkBytes, kChunkBytes, MREMAP_MAYMOVE | MREMAP_FIXED,
                  start + at) == MAP_FAILED) {
-        munmap(start, bytes);
+        // The chunk itself may be unmapped by now, and then be another thread's.
+        munmap(start, at);
+        munmap(start + at + kChunkBytes, bytes - at - kChunkBytes);
         throw std::bad_alloc();
       }
     }

@@ -37,7 +37,9 @@ void Vectorized(Work work) {
 template <typename Each>
 void ForEachLane(size_t count, Each each) {
   Vectorized([=] {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (size_t i = 0; i < count; ++i) each(i);
   });
 }

@@ -57,7 +57,7 @@ Value Builder::AddSigned(const Value& given_a, const Value& given_b, int sign) {
 
 // Brings both to one form, in rings that hold their sum.
 Builder::Operands Builder::AlignForSum(const Value& a, const Value& b, int64_t size, double bound) {
-  Operands x = {circuit_->MaskedIfMade(*a.secret()), circuit_->MaskedIfMade(*b.secret())};
+  Operands x = {circuit_->AsRounded(*a.secret()), circuit_->AsRounded(*b.secret())};
   const auto form = [&](int i) { return circuit_->form(x[i]); };
   const auto scale = [&] { return std::max(x[0].scale, x[1].scale); };
   const auto too_narrow = [&](int i) {
@@ -154,7 +154,7 @@ Value Builder::MulPublic(const Value& x, const Value& factor, const Shape& shape
     Fail("a secret is multiplied by a constant that fixed point cannot hold");
     return Placeholder(shape, type);
   }
-  Secret secret = circuit_->MaskedIfMade(*x.secret());
+  Secret secret = circuit_->AsRounded(*x.secret());
   const double bound = std::min(secret.bound * largest, Limit(type));
   const int exponent = std::ilogb(largest);
   if (uniform && std::abs(*uniform) == std::ldexp(1, exponent) &&

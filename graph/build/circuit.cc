@@ -60,9 +60,14 @@ Secret Circuit::Apply(const Made& made, Secret x) {
   return x;
 }
 
-Secret Circuit::MaskedIfMade(const Secret& x) const {
-  const auto found = settled_.find(x.slot);
-  return found == settled_.end() ? x : Apply(found->second, x);
+Secret Circuit::AsRounded(const Secret& x) const {
+  Secret result = x;
+  if (const auto found = rounded_.find(x.slot); found != rounded_.end()) {
+    result = Apply(found->second, x);
+    result.rest_scale = result.scale;
+  }
+  const auto found = settled_.find(result.slot);
+  return found == settled_.end() ? result : Apply(found->second, result);
 }
 
 // The bits that x loses when it comes to rest.
@@ -72,32 +77,28 @@ int Circuit::RestShift(const Secret& x) const {
   return shift;
 }
 
-std::optional<Secret> Circuit::RoundedSum(const Secret& x) {
-  if (form(x) != Form::kSum || settled_.contains(x.slot)) return std::nullopt;
-  Secret result = x;
-  if (const auto found = rounded_.find(x.slot); found != rounded_.end()) {
-    result = Apply(found->second, x);
-  } else if (const int shift = RestShift(x); shift > 0) {
+std::optional<Secret> Circuit::RoundedSum(const Secret& given) {
+  Secret x = AsRounded(given);
+  if (form(x) != Form::kSum) return std::nullopt;
+  if (const int shift = RestShift(x); shift > 0) {
     const SlotId slot = Emit(step::ShiftSum{shift}, {x.slot}, Form::kSum, size(x));
     ChargeToProducerOf(x.slot);
     const double bound_units = std::ldexp(AfterShift(x, shift).bound, x.scale - shift);
-    result = Apply(rounded_[x.slot] = {slot, shift, BitsAfterShift(x, shift), bound_units}, x);
+    rounded_[x.slot] = {slot, shift, BitsAfterShift(x, shift), bound_units};
+    x = AsRounded(x);
   }
-  result.rest_scale = result.scale;
-  return result.bits >= result.width() ? std::optional(result) : std::nullopt;
+  x.rest_scale = x.scale;
+  return x.bits >= x.width() ? std::optional(x) : std::nullopt;
 }
 
-Secret Circuit::Settle(const Secret& x, int wanted_bits) {
-  if (form(x) == Form::kMasked || settled_.contains(x.slot)) return MaskedIfMade(x);
-  // All readers must see the same rounding, so one that has been made is kept.
-  const auto rounded = rounded_.find(x.slot);
-  const bool is_rounded = rounded != rounded_.end();
-  const int shift = is_rounded ? rounded->second.shift : RestShift(x);
+Secret Circuit::Settle(const Secret& given, int wanted_bits) {
+  const Secret x = AsRounded(given);
+  if (form(x) == Form::kMasked) return x;
+  const int shift = RestShift(x);
   const Secret result = AfterShift(x, shift);
   const int bits = std::min(std::max(result.width(), wanted_bits), BitsAfterShift(x, shift));
-  const SlotId sum = is_rounded ? rounded->second.slot : As(Form::kSum, x).slot;
   const SlotId slot =
-      Emit(mpc::Rescale{is_rounded ? 0 : shift, bits}, {sum}, Form::kMasked, size(x));
+      Emit(mpc::Rescale{shift, bits}, {As(Form::kSum, x).slot}, Form::kMasked, size(x));
   if (form(x) == Form::kSum) ChargeToProducerOf(x.slot);
   return Apply(settled_[x.slot] = {slot, shift, bits, std::ldexp(result.bound, result.scale)}, x);
 }
@@ -108,7 +109,8 @@ void Circuit::ChargeToProducerOf(SlotId slot) {
 
 // The step that masked the slot's values, if since then they have at most been reordered.
 mpc::Rescale* Circuit::RescaleBehind(SlotId slot) {
-  while (producers_[slot] >= 0) {
+  constexpr int kMostReorderings = 8;  // Keeps building linear, whatever the graph.
+  for (int i = 0; i <= kMostReorderings && producers_[slot] >= 0; ++i) {
     Step& step = program_.steps[producers_[slot]];
     if (auto* rescale = std::get_if<mpc::Rescale>(&step.operation)) return rescale;
     if (!std::holds_alternative<step::Gather>(step.operation) ||

@@ -28,8 +28,8 @@ class Circuit {
   // Values that fit 62 bits at this scale.
   Secret Constant(std::span<const double> values, int scale);
 
-  // x's masked form if it has been made already, and otherwise x.
-  Secret MaskedIfMade(const Secret& x) const;
+  // x's masked or rounded form if one has been made, so that later readers see that rounding.
+  Secret AsRounded(const Secret& x) const;
   // x as a sum at the scale that it would be rescaled to. Empty if it is masked, or has been.
   std::optional<Secret> RoundedSum(const Secret& x);
   // Masked and valid in `bits` (64 at most), or as a bit if that is 1.

@@ -42,7 +42,7 @@ Value Builder::Linear(const Value& x, const Shape& shape, int64_t terms,
     Value result = MakePublic(std::move(values), shape, type);
     return terms > 1 ? Tracked(std::move(result)) : result;
   }
-  Secret secret = circuit_->MaskedIfMade(*x.secret());
+  Secret secret = circuit_->AsRounded(*x.secret());
   if (terms > 1) {
     const double bound = std::min(secret.bound * static_cast<double>(terms), Limit(type));
     if (WidthOf(bound, secret.scale) > std::max(secret.bits, 1))

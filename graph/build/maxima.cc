@@ -82,11 +82,12 @@ Value Builder::MaxOfTaps(const Value& x, int axis, std::span<const std::vector<i
   }
   std::vector<Part> parts;
   for (const std::vector<int64_t>& tap : taps) {
+    if (!Admit(shape, false)) return Placeholder(shape, x.type());
     parts.push_back(PartOf(*circuit_, sum->slot, AxisOf(x.shape(), *at), tap));
   }
   sum->bits = sum->width();
   sum->slot = Pairwise(std::move(parts), [&](const Part& a, const Part& b) {
-                return Larger(*circuit_, a, b, {sum->bits, sum->bits});
+                return Admit(shape, false) ? Larger(*circuit_, a, b, {sum->bits, sum->bits}) : a;
               }).slot;
   return MakeSecret(*sum, shape, x.type());
 }

@@ -5,6 +5,8 @@
 namespace tercet::graph {
 namespace {
 
+constexpr int64_t kMostTaps = 1 << 18;  // Each takes several steps.
+
 std::vector<WindowAxis> PoolWindow(Call& op) {
   return SlideWindow(op, op.In(0), op.IntList("kernel_shape"));
 }
@@ -64,6 +66,7 @@ Value MaxPool(Builder& b, Call& op) {
   Value y = op.In(0);
   // The last axis first, so that of equal maxima the first in row-major order is taken.
   for (int i = static_cast<int>(window.size()) - 1; i >= 0; --i) {
+    op.Require(window[i].kernel <= kMostTaps, "its kernel is longer than the limit of 262,144");
     const Ints positions = UnpaddedPositions(op, window[i]);
     std::vector<Ints> taps;
     for (auto tap = positions.begin(); tap != positions.end() && b.ok(); tap += window[i].output) {

@@ -34,13 +34,13 @@ def save_image(folder, image):
 @pytest.mark.parametrize(
     ("name", "sent", "rounds"),
     [
-        ("mlp_fashion", 3_209_984, 18),
-        ("lenet_fashion", 117_637_760, 50),
-        ("resnet_tiny", 1_384_152, 98),
-        ("mobilenet_tiny", 16_057_424, 136),
-        ("bert_tiny", 5_613_286, 296),
-        ("gpt2_tiny", 6_294_924, 293),
-        ("lstm_tiny", 7_035_616, 326),
+        ("mlp_fashion", 2_972_416, 20),
+        ("lenet_fashion", 85_496_320, 57),
+        ("resnet_tiny", 1_160_024, 111),
+        ("mobilenet_tiny", 15_496_536, 139),
+        ("bert_tiny", 5_466_990, 296),
+        ("gpt2_tiny", 6_151_328, 293),
+        ("lstm_tiny", 6_959_456, 342),
         ("forest_wine", 396_877, 25),
     ],
 )
@@ -139,7 +139,7 @@ def test_a_deep_explanation_runs_in_half_its_memory(inspect, tmp_path):
     assert limited["peak_share_bytes"] == inspect(model, inputs, *flags)["peak_share_bytes"]
     assert limited["peak_share_bytes"] <= free["peak_share_bytes"] // 2
     # Pinned, so that the price of recomputing cannot creep up.
-    assert (free["bytes"], limited["bytes"]) == (10_622_906, 32_418_692)
+    assert (free["bytes"], limited["bytes"]) == (10_392_218, 31_902_884)
 
 
 def test_what_has_no_gradient_is_refused_by_name(cli, model_from):

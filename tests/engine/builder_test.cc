@@ -111,6 +111,11 @@ TEST(Builder, AllReadersOfASumSeeOneRounding) {
     return b.Sub(b.Relu(b.Widened(product, 2)), rectified);
   };
   EXPECT_EQ(ErrorOf(difference, {Normal({300}, 1, 1), Normal({300}, 1, 2)}), 0);
+  const auto negative_part = [](Builder& b, const Values& x) {
+    const Value product = b.Mul(x[0], x[0]), rectified = b.Relu(product);
+    return b.Sub(product, rectified);
+  };
+  EXPECT_EQ(ErrorOf(negative_part, {Sweep(0.1, 3, 300)}), 0);
 }
 
 TEST(Builder, RescalesASumOfProductsOnceAndExtendsAValueOnce) {
