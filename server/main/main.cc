@@ -31,6 +31,9 @@ void TuneProcess() {
   // Frames come and go by the thousand: keep their pages, which cost more to fault in than to fill.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  // Calls land on any thread, so with the default of eight a core, one arena after another grows to
+  // hold a whole burst, and resident memory creeps up.
+  mallopt(M_ARENA_MAX, static_cast<int>(std::thread::hardware_concurrency() / 4 + 1));
   // Debian's Abseil checks every lock of gRPC's for cycles.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   gpr_set_log_function([](gpr_log_func_args* line) {

@@ -261,7 +261,7 @@ TEST(Load, TwoHundredClientsAndTenThousandJobs) {
   for (int party = 0; party < 3; ++party) {
     std::cout << "party " << party << ": " << warm[party] / 1e6 << " MB warm, then "
               << resident(party) / 1e6 << " MB\n";
-    EXPECT_LT(resident(party), 1.25 * warm[party]);
+    EXPECT_LT(resident(party), 1.05 * warm[party]);
   }
 }
 
