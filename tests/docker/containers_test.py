@@ -29,6 +29,8 @@ def base_image():
         skip("no registry is reachable, and making a base image takes debootstrap and root")
     with tempfile.TemporaryDirectory() as folder:
         run("debootstrap", "--variant=minbase", "bookworm", f"{folder}/root")
+        with Path(folder, "root/etc/apt/sources.list").open("a") as sources:
+            sources.write("deb http://deb.debian.org/debian-security bookworm-security main\n")
         run("tar", "-C", f"{folder}/root", "-cf", f"{folder}/root.tar", ".")
         run("docker", "import", f"{folder}/root.tar", "tercet-test-base")
     return "tercet-test-base"
