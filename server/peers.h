@@ -11,7 +11,7 @@
 namespace tercet::server {
 
 // Raised whenever parties of two releases could not compute together.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 // The connections to the other two parties, and what is known of them. Thread-safe.
 class Peers {

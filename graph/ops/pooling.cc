@@ -165,7 +165,7 @@ OperatorFamily PoolingOperators() {
             {kData},
             "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode dilations kernel_shape pads "
             "storage_order strides",
-            kAxes,
+            "1 to 3 spatial axes, with a kernel of up to 262,144 along each.",
             2},
            {"MaxUnpool",
             MaxUnpool,

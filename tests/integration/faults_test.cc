@@ -224,6 +224,19 @@ TEST(Load, JobsKeepToTheSmallestPartysMemory) {
   EXPECT_TRUE(Fails(client.Infer("flat", X(1, 50'000)), Code::kInvalidArgument, "memory"));
 }
 
+// AddressSanitizer holds freed memory back.
+#ifndef TERCET_ADDRESS_SANITIZER
+TEST(Load, MemoryGoesBackToTheSystemAfterALargeJob) {
+  Cluster cluster;
+  ASSERT_OK(cluster.Deploy("m", Scaler(2, 1)));
+  const auto resident = [&] { return cluster.Metric(2, "process_resident_memory_bytes"); };
+  const double before = resident();
+  const auto result = cluster.Connect("client").Infer("m", X(1, 2'000'000));
+  ASSERT_TRUE(Answers(result, 2));
+  ASSERT_GT(result->report.peak_share_bytes, 200e6);
+  EXPECT_TRUE(Eventually([&] { return resident() < before + 50e6; })) << resident() - before;
+}
+
 TEST(Load, TwoHundredClientsAndTenThousandJobs) {
   constexpr int kClients = 200;
   constexpr int kJobsEach = 50;
@@ -264,6 +277,7 @@ TEST(Load, TwoHundredClientsAndTenThousandJobs) {
     EXPECT_LT(resident(party), 1.05 * warm[party]);
   }
 }
+#endif
 
 }  // namespace
 }  // namespace tercet::testing
