@@ -46,7 +46,7 @@ struct Accumulator {
 
 constexpr int kNarrowBits = 52;
 template <typename T>
-constexpr bool kHasNarrowTile = HWY_TARGET == HWY_AVX3&& std::is_same_v<T, Word>;
+constexpr bool kHasNarrowTile = (HWY_TARGET == HWY_AVX3) && std::is_same_v<T, Word>;
 
 #if HWY_TARGET == HWY_AVX3
 // IFMA multiplies and adds in one instruction, which this version of Highway does not know.

@@ -54,7 +54,7 @@ bool RunStep(const Step& step, std::span<const Span> inputs, std::span<Word> out
   std::visit(Overloaded{[&](const step::ShiftDown& s) { RoundDown(x, s.shift, step.output, out); },
                         [&](const step::ShiftSum& s) { RoundDown(x, s.shift, step.output, out); },
                         [&](step::Product product) {
-                          product.bits = 63;
+                          product.bits = kRingBits;  // Or an overflow would be cut off unseen.
                           RunOnWords(product, inputs, out, threads);
                         },
                         [&](const mpc::Rescale& p) {

@@ -1,4 +1,4 @@
-"""The least CPU time that a job could take: its multiply-adds and its bytes, each at a bare rate."""
+"""A job's least CPU time: its multiply-adds and its bytes, each at a bare rate."""
 
 from __future__ import annotations
 
