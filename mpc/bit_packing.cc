@@ -55,11 +55,11 @@ struct Codec {
 };
 
 template <int... kIndices>
-constexpr std::array<Codec, 64> MakeCodecs(std::integer_sequence<int, kIndices...>) {
+constexpr std::array<Codec, 63> MakeCodecs(std::integer_sequence<int, kIndices...>) {
   return {Codec{PackGroups<kIndices + 1>, UnpackGroups<kIndices + 1>}...};
 }
 
-constexpr std::array<Codec, 64> kCodecs = MakeCodecs(std::make_integer_sequence<int, 64>());
+constexpr std::array<Codec, 63> kCodecs = MakeCodecs(std::make_integer_sequence<int, 63>());
 
 // The groups that can overrun without leaving the stream. The rest go through a padded copy.
 size_t GroupsWithSlack(size_t count, int bits) {
@@ -70,6 +70,10 @@ size_t GroupsWithSlack(size_t count, int bits) {
 }  // namespace
 
 void Pack(std::span<const Word> words, int bits, char* out) {
+  if (bits == 64) {
+    std::copy_n(reinterpret_cast<const char*>(words.data()), words.size_bytes(), out);
+    return;
+  }
   const auto pack = kCodecs[bits - 1].pack;
   const size_t direct = GroupsWithSlack(words.size(), bits);
   pack(words.data(), direct, out);
@@ -84,6 +88,10 @@ void Pack(std::span<const Word> words, int bits, char* out) {
 }
 
 void Unpack(const char* bytes, int bits, std::span<Word> words) {
+  if (bits == 64) {
+    std::copy_n(bytes, words.size_bytes(), reinterpret_cast<char*>(words.data()));
+    return;
+  }
   const auto unpack = kCodecs[bits - 1].unpack;
   const size_t direct = GroupsWithSlack(words.size(), bits);
   unpack(bytes, direct, words.data());

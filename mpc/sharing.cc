@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpc/simd.h"
 #include "mpc/status_macros.h"
 
 namespace tercet::mpc {
@@ -25,7 +26,8 @@ absl::StatusOr<std::string> Splitter::Mask(std::span<const Word> values, int bit
     const size_t count = std::min(kSlice, values.size() - begin);
     RETURN_IF_ERROR(masks_[0].Fill({l1, count}));
     RETURN_IF_ERROR(masks_[1].Fill({l2, count}));
-    for (size_t i = 0; i < count; ++i) l1[i] += l2[i] + values[begin + i];
+    ForEachLane(count,
+                [m = +l1, mask = +l2, x = &values[begin]](size_t i) { m[i] += mask[i] + x[i]; });
     Pack({l1, count}, bits, &packed[PackedBytes(begin, bits)]);
   }
   return packed;
@@ -62,7 +64,9 @@ absl::StatusOr<Share> ShareReader::Read(size_t count, int bits, Form form,
     }
     RETURN_IF_ERROR(masks_.back().Fill(second));
     if (form == Form::kMasked) continue;
-    for (size_t i = 0; i < size; ++i) first[i] = OperandWord(party_, first[i], second[i]);
+    ForEachLane(size, [=, party = party_](size_t i) {
+      first[i] = OperandWord(party, first[i], second[i]);
+    });
   }
   return share;
 }

@@ -67,7 +67,11 @@ absl::Status File::Write(std::string_view bytes) {
 
 bool File::TryLock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
-void File::StartWriteback() { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+void File::StartWriteback() {
+  sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+  // What has reached the disk leaves the cache, so the next writes reuse its pages.
+  posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+}
 
 absl::Status File::Sync() {
   return fsync(descriptor_) == 0 ? absl::OkStatus() : Failure("sync", path_);

@@ -7,6 +7,7 @@
 namespace tercet::server {
 namespace {
 
+constexpr size_t kWriteBytes = 256 << 10;
 constexpr size_t kWritebackBytes = 8 << 20;
 
 absl::Status CheckBelongs(const proto::SharesHeader& header, int party,
@@ -59,8 +60,10 @@ absl::StatusOr<ShareFileWriter> ShareFileWriter::Create(const std::filesystem::p
 
 absl::Status ShareFileWriter::Append(std::string_view masked) {
   hash_.Update(masked);
-  RETURN_IF_ERROR(file_.Write(masked));
-  bytes_since_writeback_ += masked.size();
+  if ((unwritten_ += masked).size() < kWriteBytes) return absl::OkStatus();
+  RETURN_IF_ERROR(file_.Write(unwritten_));
+  bytes_since_writeback_ += unwritten_.size();
+  unwritten_.clear();
   if (bytes_since_writeback_ >= kWritebackBytes) {
     file_.StartWriteback();
     bytes_since_writeback_ = 0;
@@ -71,7 +74,7 @@ absl::Status ShareFileWriter::Append(std::string_view masked) {
 absl::StatusOr<std::string> ShareFileWriter::Finish() {
   ASSIGN_OR_RETURN(std::string weights_digest, hash_.Finish());
   ASSIGN_OR_RETURN(const std::string trailer, DigestOf({header_checksum_, weights_digest}));
-  RETURN_IF_ERROR(file_.Write(trailer));
+  RETURN_IF_ERROR(file_.Write(unwritten_ + trailer));
   RETURN_IF_ERROR(file_.Sync());
   RETURN_IF_ERROR(proto::SyncFolder(folder_));
   return weights_digest;

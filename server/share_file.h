@@ -27,6 +27,7 @@ class ShareFileWriter {
   std::filesystem::path folder_;
   std::string header_checksum_;
   mpc::Sha256 hash_;
+  std::string unwritten_;
   size_t bytes_since_writeback_ = 0;
 };
 
