@@ -266,9 +266,11 @@ TEST(Load, TwoHundredClientsAndTenThousandJobs) {
     EXPECT_TRUE(Eventually([&] { return cluster.Idle(); }));
     return cluster.Metric(party, "process_resident_memory_bytes");
   };
-  run(kJobsEach / 5);
+  // In equal bursts, since a longer one has more calls in flight at its height.
+  constexpr int kBursts = 5;
+  run(kJobsEach / kBursts);
   const double warm[] = {resident(0), resident(1), resident(2)};
-  run(kJobsEach - kJobsEach / 5);
+  for (int burst = 1; burst < kBursts; ++burst) run(kJobsEach / kBursts);
   std::cout << answered << " of " << kClients * kJobsEach << " answered\n";
   EXPECT_GT(answered, kClients * kJobsEach / 2);
   for (int party = 0; party < 3; ++party) {
