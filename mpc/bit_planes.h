@@ -26,6 +26,9 @@ void ToPlane(std::span<const Word> words, int position, Word* plane);
 // 0 or 1 for each word.
 void FromPlane(const Word* plane, std::span<Word> words);
 
+// For a flag of 0 or 1, as FromPlane gives.
+constexpr Word NegatedIf(Word flag, Word word) { return (word ^ -flag) + flag; }
+
 void XorInto(std::span<Word> words, const Word* other);
 
 }  // namespace tercet::mpc

@@ -1,5 +1,4 @@
 // The sign of a masked value, as a masked bit.
-#include "mpc/bit_packing.h"
 #include "mpc/bit_planes.h"
 #include "mpc/sign_circuit.h"
 #include "mpc/simd.h"
@@ -57,12 +56,7 @@ class Comparing final : public Protocol {
 
 }  // namespace
 
-ProtocolCost IsNegative::Cost(size_t size) const {
-  ProtocolCost cost = SignCircuit::Cost(bits, size);
-  cost.swapped_bytes += static_cast<int64_t>(PackedBytes(size, 1));
-  ++cost.rounds;
-  return cost;
-}
+ProtocolCost IsNegative::Cost(size_t size) const { return SignCircuit::Cost(bits, size); }
 
 std::unique_ptr<Protocol> IsNegative::Start(const Share& x) const {
   return std::make_unique<Comparing>(*this, x);

@@ -18,9 +18,6 @@ namespace {
 
 constexpr int kOpeningRounds = 2;
 
-// For a flag of 0 or 1.
-Word NegatedIf(Word flag, Word word) { return (word ^ -flag) + flag; }
-
 // Until it concludes, the result holds m, or L at the dealer.
 class Rectifying final : public Protocol {
  public:
@@ -177,8 +174,8 @@ class Rectifying final : public Protocol {
 ProtocolCost Rectify::Cost(size_t size) const {
   ProtocolCost cost = SignCircuit::Cost(sign_bits, size);
   cost.dealt_bytes += static_cast<int64_t>(PackedBytes(size, bits));
-  cost.swapped_bytes += static_cast<int64_t>(PackedBytes(size, bits) + PackedBytes(size, 1));
-  cost.rounds += kOpeningRounds + 1;
+  cost.swapped_bytes += static_cast<int64_t>(PackedBytes(size, bits));
+  cost.rounds += kOpeningRounds;
   cost.scratch_bytes += static_cast<int64_t>(PlaneWords(size) * sizeof(Word));
   return cost;
 }

@@ -113,7 +113,7 @@ class RescalingWide final : public Remasking {
       const Word offset = is_first ? Offset() : 0, mine = is_first ? ~Word{0} : 0;
       ForEachLane(count, [=](size_t i) {
         const Word flipped = both[i] - (second[i] & mine);
-        const Word product = (flipped ^ -flags[i]) + flags[i] + (second[i] & ~mine);
+        const Word product = NegatedIf(flags[i], flipped) + (second[i] & ~mine);
         first[i] = ToSigned(first[i], bits) - offset + (product << bits);
       });
     }

@@ -76,7 +76,7 @@ size_t SignCircuit::StateWords(int bits, size_t size) {
 }
 
 ProtocolCost SignCircuit::Cost(int bits, size_t size) {
-  int dealt = TablePlanes(bits), swapped = 0;
+  int dealt = TablePlanes(bits), swapped = 1;
   for (int level = 0; level < Levels(bits); ++level) {
     dealt += ProductPlanes(GroupsAt(bits, level) / 2);
     swapped += OpenedPlanes(GroupsAt(bits, level) / 2);
@@ -84,7 +84,7 @@ ProtocolCost SignCircuit::Cost(int bits, size_t size) {
   const auto plane = static_cast<int64_t>(PackedBytes(size, 1));
   return {.dealt_bytes = dealt * plane,
           .swapped_bytes = swapped * plane,
-          .rounds = Levels(bits),
+          .rounds = Levels(bits) + 1,
           .scratch_bytes = static_cast<int64_t>(StateWords(bits, size) * sizeof(Word))};
 }
 

@@ -11,7 +11,8 @@ namespace tercet::mpc {
 // One slice's part of that. A view of state that the caller keeps between rounds.
 class SignCircuit {
  public:
-  // Of the tables and the tree, whose levels each take a round. There may be none.
+  // Of the tables, of the tree, whose levels each take a round, and of one more round in which the
+  // caller swaps the shares of the signs. There may be no levels.
   static ProtocolCost Cost(int bits, size_t size);
   static int Levels(int bits);
   static size_t StateWords(int bits, size_t size);
