@@ -1,7 +1,7 @@
 # Programs, and the builder and mathematics that write them. No protobuf, no ONNX.
 tercet_folder(tensor USES mpc/ring)
 target_include_directories(tercet_graph_tensor PUBLIC include)
-tercet_folder(program USES graph/tensor mpc/masked APART local_steps.cc)
+tercet_folder(program USES graph/tensor mpc/checked APART local_steps.cc)
 if(NOT TERCET_SANITIZE)
   set_source_files_properties(program/local_steps.cc PROPERTIES COMPILE_OPTIONS -O3) # To vectorise.
 endif()

@@ -8,3 +8,4 @@ tercet_folder(ring USES mpc/base OPTIMIZE 3
               APART bit_planes.cc product_kernel.cc tiled_convolution.cc *_packing.cc)
 tercet_folder(channel USES mpc/ring OPTIMIZE 3)
 tercet_folder(masked USES mpc/channel OPTIMIZE 3)
+tercet_folder(checked USES mpc/masked OPTIMIZE 3)

@@ -37,10 +37,10 @@ void PrintModel(const ModelInfo& model) {
 }
 
 // Prints what the parties report as damaged, and fails if there is any.
-absl::Status PrintDamage(const std::vector<TrioStatus>& trios) {
+absl::Status PrintDamage(const std::vector<GroupStatus>& trios) {
   absl::Status whole;
   for (size_t trio = 0; trio < trios.size(); ++trio) {
-    for (const mpc::PartyId party : mpc::kEveryParty) {
+    for (size_t party = 0; party < trios[trio].size(); ++party) {
       for (const std::string& damage : trios[trio][party].damage) {
         const std::string text = absl::StrCat("trio ", trio, ", party ", party, ": ", damage);
         Print(text);
@@ -54,9 +54,12 @@ absl::Status PrintDamage(const std::vector<TrioStatus>& trios) {
 }  // namespace
 
 absl::Status Init(const Options& options) {
-  RETURN_IF_ERROR(client::Init(options.path, options.init));
+  client::InitOptions init = options.init;
+  init.parties = options.parties;
+  if (init.addresses.empty()) init.addresses = client::TrialAddresses(init.parties);
+  RETURN_IF_ERROR(client::Init(options.path, init));
   Print("Wrote keys and configs to " + options.path.string() + ". Start the parties with:");
-  for (size_t party = 0; party < options.init.addresses.size(); ++party) {
+  for (size_t party = 0; party < init.addresses.size(); ++party) {
     const auto config = options.path / absl::StrCat("party", party) / "party.pbtxt";
     Print("  tercet-party --config " + config.string() + " &");
   }
@@ -94,7 +97,7 @@ absl::Status Status(const Options& options) {
   std::vector<std::vector<std::string>> rows = {
       {"trio", "party", "address", "version", "models", "running", "waiting", "link", "state"}};
   absl::Status all_ready;
-  const std::vector<TrioStatus> trios = client.Status(Call(options));
+  const std::vector<GroupStatus> trios = client.StatusOfGroups(Call(options));
   for (size_t trio = 0; trio < trios.size(); ++trio) {
     for (size_t index = 0; index < trios[trio].size(); ++index) {
       const PartyStatus& party = trios[trio][index];

@@ -154,6 +154,10 @@ void AddLink(Flags& f, std::string& link, const char* help) {
   f.Value("--link", "DELAY,RATE", link, help)->check(kNotEmpty);
 }
 
+void AddParties(Flags& f, Options& o) {
+  f.Value("--parties", "3|4", o.parties, "Four catch one that cheats (3)")->check(CLI::Range(3, 4));
+}
+
 Flags AddJobFlags(CLI::App* command, Options& o) {
   Flags job = AddInputFlags(command, o);
   AddTimeout(job, o);
@@ -191,13 +195,14 @@ CLI::App* AddCommand(CLI::App& app, Options& o, const char* name, Command run, c
 
 void AddLocalCommands(CLI::App& app, Options& o) {
   CLI::App* run = AddCommand(
-      app, o, "run", Run, "Run a model privately on three throwaway local parties",
+      app, o, "run", Run, "Run a model privately on throwaway local parties",
       {"model.onnx -i x.npy", "model.onnx -i patients.csv --columns age,dose --format csv",
        "resnet.onnx -i cat.jpg dog.jpg --resize 256 --mean .485,.456,.406 --std .229,.224,.225 "
        "--top 3"});
   Flags job = AddJobFlags(run, o);
   AddTolerance(job, o);
   AddLink(job, o.link, kPlanForLink);
+  AddParties(job, o);
   job.Value("--threads", "N", o.threads, "For each party's kernels")->check(CLI::Range(1, 256));
   AddModelFlags(run, o);
   AddReadFlags(run, o.read);
@@ -209,6 +214,7 @@ void AddLocalCommands(CLI::App& app, Options& o) {
   Flags checks = AddInputFlags(check, o);
   AddTolerance(checks, o);
   AddLink(checks, o.link, kPlanForLink);
+  AddParties(checks, o);
   checks.Switch("--json", o.json, "Print JSON");
   AddModelFlags(check, o);
   AddReadFlags(check, o.read);
@@ -220,6 +226,7 @@ void AddLocalCommands(CLI::App& app, Options& o) {
   f.List("--shape", "[NAME=]1x3x224x224", o.shapes,
          "An input's shape; needed where an axis has any size");
   AddLink(f, o.link, kPlanForLink);
+  AddParties(f, o);
   auto* json = f.Switch("--json", o.json, "Print JSON");
   f.Switch("--dot", o.dot, "Print the graph for Graphviz")->excludes(json);
   AddModelFlags(inspect, o);
@@ -228,13 +235,15 @@ void AddLocalCommands(CLI::App& app, Options& o) {
 }
 
 void AddSetupCommands(CLI::App& app, Options& o) {
-  CLI::App* init = AddCommand(
-      app, o, "init", Init, "Write keys and configs for a trial deployment",
-      {"trial", "trial --address a.test:7100 --address b.test:7100 --address c.test:7100"});
+  CLI::App* init =
+      AddCommand(app, o, "init", Init, "Write keys and configs for a trial deployment",
+                 {"trial", "trial --parties 4",
+                  "trial --address a.test:7100 --address b.test:7100 --address c.test:7100"});
   init->add_option("DIR", o.path, "The folder to make")->required()->type_name("");
   Flags f(init, "Options");
+  AddParties(f, o);
   f.List("--address", "HOST:PORT", o.init.addresses,
-         "Three for each trio (127.0.0.1:7100 to 7102)");
+         "One for each party of each group (127.0.0.1:7100 on)");
   f.List("--peer-address", "HOST:PORT", o.init.peer_addresses, "Where parties reach each other");
   f.Value("--listen", "HOST:PORT", o.init.listen, "Where every party listens");
   f.Value("--metrics-listen", "HOST:PORT", o.init.metrics_listen,

@@ -86,7 +86,8 @@ void PrintFitted(const graph::Model& model) {
   PrintTable(rows, "l");
 }
 
-void PrintCosts(const graph::Inspection& inspection, const graph::LinkProfile& link) {
+void PrintCosts(const graph::Inspection& inspection, const graph::Model& model) {
+  const graph::LinkProfile& link = model.link;
   Rows rows = {{"node", "operator", "bytes", "rounds", "memory", "time"}};
   const auto add = [&](const std::string& name, const std::string& op,
                        const graph::Prediction& cost) {
@@ -98,8 +99,9 @@ void PrintCosts(const graph::Inspection& inspection, const graph::LinkProfile& l
   Print(inspection.shapes_assumed ? "Cost, for the assumed shapes above (--shape gives others)"
                                   : "Cost");
   PrintTable(rows, "llr");
-  Print("Times are estimates. The plan is for the link " + graph::LinkText(link) +
-        " (--link gives another).");
+  Print(absl::StrCat("Times are estimates. The plan is for ",
+                     model.parties == mpc::kQuartet ? "four parties and " : "", "the link ",
+                     graph::LinkText(link), " (--link gives another)."));
 }
 
 }  // namespace
@@ -122,7 +124,7 @@ absl::Status Inspect(const Options& options) {
   PrintRows(inspection);
   PrintPublic(model.graph);
   PrintFitted(model);
-  PrintCosts(inspection, model.link);
+  PrintCosts(inspection, model);
   return absl::OkStatus();
 }
 

@@ -51,6 +51,7 @@ absl::StatusOr<graph::Model> LoadModel(const Options& options) {
   }
   ASSIGN_OR_RETURN(graph::Model model, graph::PrepareModel(options.path, model_options));
   model.link = link;
+  model.parties = options.parties;
   return model;
 }
 

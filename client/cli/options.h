@@ -70,6 +70,7 @@ struct Options {
   std::optional<double> tolerance;
   int threads = 0;
   std::string link = "loopback";
+  int parties = 3;
 
   std::vector<std::string> shapes;  // [INPUT=]1x3x224x224
   bool json = false;

@@ -19,8 +19,9 @@ struct Deployment {
 
 absl::StatusOr<Deployment> DeployLocally(const graph::Model& model, const Options& options,
                                          const CallOptions& job) {
-  ASSIGN_OR_RETURN(auto trio,
-                   client::LocalTrio::Start({.threads = options.threads, .link = options.link}));
+  ASSIGN_OR_RETURN(auto trio, client::LocalTrio::Start({.threads = options.threads,
+                                                        .link = options.link,
+                                                        .parties = options.parties}));
   ASSIGN_OR_RETURN(const Client owner, Client::Connect(trio->config("owner")));
   DeployOptions deploy;
   deploy.stop = job.stop;

@@ -91,7 +91,7 @@ absl::Status TakeOutput(const proto::OutputDescription& output, int64_t independ
   return absl::OkStatus();
 }
 
-absl::StatusOr<Report> MergeUsage(const PerParty<Answer>& answers) {
+absl::StatusOr<Report> MergeUsage(const Answers& answers) {
   const proto::Usage& leader = answers[kLeader].summary->usage();
   const int nodes = leader.node_names_size();
   if (leader.node_ops_size() != nodes || leader.node_seconds_size() != nodes ||
@@ -118,14 +118,13 @@ absl::StatusOr<Report> MergeUsage(const PerParty<Answer>& answers) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<RowOverflow>> ReadFlag(const PerParty<Answer>& answers,
-                                                  const Report& report) {
+absl::StatusOr<std::vector<RowOverflow>> ReadFlag(const Answers& answers, const Report& report) {
   const proto::FlagDescription& flag = answers[kLeader].summary->flag();
   const int64_t suspects = flag.nodes_size(), rows = flag.has_rows() ? flag.rows() : 1;
   if (flag.causes_size() != suspects || rows < 1 || rows > graph::kMaxElements) return Mismatch();
   ASSIGN_OR_RETURN(const std::vector<int64_t> bits,
-                   mpc::Combine(answers[mpc::kFirstEvaluator].flag_piece,
-                                answers[mpc::kSecondEvaluator].flag_piece, suspects * rows, 1));
+                   mpc::Combine(FirstPieces(answers).flag_piece, SecondPieces(answers).flag_piece,
+                                suspects * rows, 1));
   const std::vector<int> first = graph::FirstFailures(bits, suspects);
   std::vector<RowOverflow> overflows;
   for (int64_t row = 0; row < std::ssize(first); ++row) {
@@ -136,12 +135,12 @@ absl::StatusOr<std::vector<RowOverflow>> ReadFlag(const PerParty<Answer>& answer
   return overflows;
 }
 
-absl::StatusOr<InferResult> Reconstruct(const PerParty<Answer>& answers, int64_t independent_rows) {
+absl::StatusOr<InferResult> Reconstruct(const Answers& answers, int64_t independent_rows) {
   InferResult result{.session_steps = answers[kLeader].summary->session_steps()};
   ASSIGN_OR_RETURN(result.report, MergeUsage(answers));
   ASSIGN_OR_RETURN(result.overflows, ReadFlag(answers, result.report));
-  std::array<std::string_view, 2> pieces = {answers[mpc::kFirstEvaluator].pieces,
-                                            answers[mpc::kSecondEvaluator].pieces};
+  std::array<std::string_view, 2> pieces = {FirstPieces(answers).pieces,
+                                            SecondPieces(answers).pieces};
   for (const proto::OutputDescription& output : answers[kLeader].summary->outputs()) {
     RETURN_IF_ERROR(TakeOutput(output, independent_rows, pieces, result));
   }

@@ -13,14 +13,21 @@ struct Answer {
   std::optional<proto::InferSummary> summary;
 };
 
+// By party.
+using Answers = std::vector<Answer>;
+
+// The two whose pieces add up to the outputs.
+inline const Answer& FirstPieces(const Answers& answers) { return answers[mpc::kFirstEvaluator]; }
+inline const Answer& SecondPieces(const Answers& answers) {
+  return answers[answers.size() == mpc::kTrio ? mpc::kSecondEvaluator : kDealer];
+}
+
 // The rows that overflowed. The report gives the nodes' names.
-absl::StatusOr<std::vector<RowOverflow>> ReadFlag(const PerParty<Answer>& answers,
-                                                  const Report& report);
+absl::StatusOr<std::vector<RowOverflow>> ReadFlag(const Answers& answers, const Report& report);
 
 // The outputs, and the report but for its seconds and the bytes that the client sent. Rows that
 // overflowed are listed, and hold zeros. `independent_rows` is 0 if the job's rows affect each
 // other.
-absl::StatusOr<InferResult> Reconstruct(const PerParty<Answer>& answers,
-                                        int64_t independent_rows = 0);
+absl::StatusOr<InferResult> Reconstruct(const Answers& answers, int64_t independent_rows = 0);
 
 }  // namespace tercet::client

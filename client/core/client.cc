@@ -16,10 +16,8 @@
 namespace tercet {
 
 using client::CallLimits;
-using client::kEveryParty;
 using client::ModelInfoOf;
 using client::PartyId;
-using client::PerParty;
 using client::Trio;
 
 class Client::Impl {
@@ -78,11 +76,15 @@ absl::StatusOr<Client> Client::Connect(const std::filesystem::path& config_file)
   auto impl = std::make_shared<Impl>();
   impl->name = config.name();
   for (const proto::Trio& trio : config.trios()) {
-    if (trio.parties_size() != mpc::kParties)
-      return file.Refuse("every trio has exactly three `parties`");
-    PerParty<proto::PinnedEndpoint> parties;
+    if (!mpc::IsGroupSize(trio.parties_size()))
+      return file.Refuse(
+          "every trio has exactly three `parties`, or four to catch one that cheats");
+    // Otherwise a cheat could stop a job, to have it retried where nothing is checked.
+    if (trio.parties_size() != config.trios(0).parties_size())
+      return file.Refuse("groups of three and of four `parties` need configs of their own");
+    std::vector<proto::PinnedEndpoint> parties(trio.parties_size());
     std::set<std::string> pins;
-    for (const PartyId party : kEveryParty) {
+    for (const PartyId party : mpc::EveryParty(trio.parties_size())) {
       ASSIGN_OR_RETURN(parties[party], file.ReadEndpoint(trio.parties(party)));
       for (const proto::Certificate& pin : parties[party].certificates) {
         // Whoever holds that key would be sent two shares.
@@ -187,25 +189,38 @@ absl::Status Client::EndSession(const std::string& model, const std::string& ses
   return ClientInternals::EndSession(*this, model, session, options).status();
 }
 
-std::vector<TrioStatus> ClientInternals::PartiesStatus(const Client& client,
-                                                       const CallOptions& options) {
+std::vector<GroupStatus> ClientInternals::PartiesStatus(const Client& client,
+                                                        const CallOptions& options) {
   const CallLimits limits(options);
   client::Fleet& fleet = client.impl_->fleet;
-  std::vector<std::future<TrioStatus>> asked;
+  std::vector<std::future<GroupStatus>> asked;
   for (size_t index = 0; index < fleet.size(); ++index) {
     asked.push_back(std::async(index == 0 ? std::launch::deferred : std::launch::async,
                                [&, index] { return fleet.trio(index).Status(limits); }));
   }
-  std::vector<TrioStatus> statuses;
-  for (std::future<TrioStatus>& status : asked) statuses.push_back(status.get());
+  std::vector<GroupStatus> statuses;
+  for (std::future<GroupStatus>& status : asked) statuses.push_back(status.get());
+  return statuses;
+}
+
+std::vector<GroupStatus> Client::StatusOfGroups(const CallOptions& options) const {
+  const CallLimits limits(options);
+  std::vector<GroupStatus> statuses = ClientInternals::PartiesStatus(*this, options);
+  client::AddDisagreements(impl_->fleet, limits, statuses);
   return statuses;
 }
 
 std::vector<TrioStatus> Client::Status(const CallOptions& options) const {
-  const CallLimits limits(options);
-  std::vector<TrioStatus> statuses = ClientInternals::PartiesStatus(*this, options);
-  client::AddDisagreements(impl_->fleet, limits, statuses);
-  return statuses;
+  std::vector<TrioStatus> trios;
+  for (const GroupStatus& group : StatusOfGroups(options)) {
+    TrioStatus& first_three = trios.emplace_back();
+    std::copy_n(group.begin(), first_three.size(), first_three.begin());
+    const absl::Status& fourth = group.back().ready;
+    if (group.size() == mpc::kTrio || fourth.ok()) continue;
+    first_three[mpc::kLeader].ready.Update(
+        {fourth.code(), absl::StrCat("party 3: ", fourth.message())});
+  }
+  return trios;
 }
 
 }  // namespace tercet

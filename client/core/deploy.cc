@@ -6,7 +6,9 @@
 #include "client/core/describe.h"
 #include "client/core/masking.h"
 #include "client/core/trio_call.h"
+#include "client/core/witnesses.h"
 #include "graph/program/program.h"
+#include "mpc/channel/failed_check.h"
 #include "proto/identity/names.h"
 
 namespace tercet::client {
@@ -26,20 +28,39 @@ absl::Status Upload(TrioCall& call, proto::DeployHeader header, const std::strin
   proto::DeployRequest first;
   *first.mutable_header() = std::move(header);
   first.set_data(graph.substr(0, proto::kChunkBytes));
-  for (const PartyId party : kEveryParty) {
+  for (const PartyId party : call.trio().members()) {
     *first.mutable_header()->mutable_seeds() = weights.SeedsFor(party);
     RETURN_IF_ERROR(call.Send(party, first));
   }
   for (size_t sent = proto::kChunkBytes; sent < graph.size(); sent += proto::kChunkBytes) {
-    RETURN_IF_ERROR(call.SendData(kEveryParty, graph.substr(sent, proto::kChunkBytes)));
+    RETURN_IF_ERROR(call.SendData(call.trio().members(), graph.substr(sent, proto::kChunkBytes)));
   }
   while (!weights.done()) {
     ASSIGN_OR_RETURN(std::string chunk, weights.Next());
-    RETURN_IF_ERROR(call.SendData(kEvaluators, std::move(chunk)));
+    RETURN_IF_ERROR(call.SendData(mpc::AllButDealer(call.trio().size()), std::move(chunk)));
     progress.Update(Progress::kUploading, weights.fraction_done());
   }
   progress.Update(Progress::kWaiting, 0);
-  return call.Finish();
+  return absl::OkStatus();
+}
+
+// A quartet's parties have staged the model, and each waits for the owner's word.
+absl::StatusOr<proto::ModelDescription> CommitAtQuartet(
+    TrioCall& call, const PerParty<proto::DeployResponse>& answers) {
+  RETURN_IF_ERROR(
+      call.Await([&] { return std::ranges::all_of(answers, &proto::DeployResponse::has_model); }));
+  Copies copies;
+  for (const proto::DeployResponse& answer : answers) copies.push_back(&answer.model());
+  if (!CommonCopy(copies, mpc::kQuartet)) return mpc::FailedCheck(mpc::Check::kCatalog);
+  proto::ModelDescription agreed = *copies[0];  // A cheat could still answer again.
+  proto::DeployRequest confirmation;
+  confirmation.set_commit(true);
+  RETURN_IF_ERROR(call.SendCommit(confirmation));
+  const absl::Status status = call.FinishCommit();
+  if (status.ok()) return agreed;
+  return absl::Status(status.code(), absl::StrCat(status.message(),
+                                                  ". Other parties may have taken the new model; ",
+                                                  "deploy it again with --replace"));
 }
 
 // `header` has what is the same for all trios.
@@ -48,7 +69,7 @@ absl::StatusOr<proto::ModelDescription> DeployTo(Trio& trio, proto::DeployHeader
                                                  const DeployOptions& options,
                                                  const CallLimits& limits) {
   const std::vector<Plaintext> secrets = WeightsOf(model);
-  ASSIGN_OR_RETURN(Masker weights, Masker::Create(secrets));
+  ASSIGN_OR_RETURN(Masker weights, Masker::Create(secrets, trio.size()));
   const std::string graph = model.graph.SerializeAsString();
   ASSIGN_OR_RETURN(*header.mutable_upload_id(), proto::RandomId());
   header.set_graph_bytes(std::ssize(graph));
@@ -57,7 +78,9 @@ absl::StatusOr<proto::ModelDescription> DeployTo(Trio& trio, proto::DeployHeader
   TrioCall call(trio, kDeploy, limits,
                 [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
   ProgressMeter progress(options.progress);
-  const absl::Status uploaded = Upload(call, std::move(header), graph, weights, progress);
+  absl::Status uploaded = Upload(call, std::move(header), graph, weights, progress);
+  if (trio.is_quartet()) return uploaded.ok() ? CommitAtQuartet(call, answers) : uploaded;
+  if (uploaded.ok()) uploaded = call.Finish();
   // Once the leader has committed, a party that failed catches up by itself.
   if (!answers[kLeader].has_model()) {
     return uploaded.ok() ? absl::InternalError("the leader did not confirm the deploy") : uploaded;

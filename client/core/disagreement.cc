@@ -29,7 +29,7 @@ bool AreCopies(const proto::ModelDescription& a, const proto::ModelDescription& 
          (!a.graph_digest().empty() && a.graph_digest() == b.graph_digest());
 }
 
-void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<TrioStatus>& statuses) {
+void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupStatus>& statuses) {
   if (fleet.size() == 1) return;
   std::map<size_t, std::map<std::string, Trio::Description>> by_trio;
   std::map<std::string, size_t> first_holders;

@@ -11,6 +11,6 @@ bool AreCopies(const proto::ModelDescription& a, const proto::ModelDescription& 
 
 // Compares the models that this identity sees on the ready trios, and adds each difference to the
 // damage of a trio's leader.
-void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<TrioStatus>& statuses);
+void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupStatus>& statuses);
 
 }  // namespace tercet::client

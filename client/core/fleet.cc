@@ -8,6 +8,7 @@
 #include "client/core/describe.h"
 #include "client/core/disagreement.h"
 #include "client/core/rows.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::client {
 namespace {
@@ -101,6 +102,7 @@ absl::Status Fleet::OnEach(const char* done, const std::function<absl::Status(si
   for (size_t index = 0; index < size(); ++index) {
     const absl::Status status = Blame(index, attempt(index));
     first.Update(status);
+    if (mpc::IsFailedCheck(status)) first = status;
     if (status.ok()) ++succeeded;
     if (!status.ok()) absl::StrAppend(&missed, "; ", status.message());
   }
@@ -112,7 +114,7 @@ absl::Status Fleet::OnEach(const char* done, const std::function<absl::Status(si
 // that is still current stands for the home trio's, if both have the same graph.
 std::string Fleet::VersionAtHome(size_t home, const Query& query, const CallLimits& limits) {
   const std::string& wanted = query.options.version;
-  if (wanted.empty() || size() == 1) return wanted;
+  if (wanted.empty() || size() == 1 || trio(home).is_quartet()) return wanted;
   const Trio::Description own = trio(home).Describe(query.model, limits).value_or(nullptr);
   if (!own || own->version_spans_trios() || VersionOf(*own) == wanted) return wanted;
   for (Trio& other : trios_) {
@@ -157,9 +159,16 @@ absl::StatusOr<SealedResult> Fleet::InferInParts(const Query& query, const std::
   for (int64_t part = 1; part < parts; ++part) {
     others.push_back(std::async(std::launch::async, run_part, part));
   }
-  ASSIGN_OR_RETURN(SealedResult whole, run_part(0));
-  for (auto& other : others) {
-    ASSIGN_OR_RETURN(SealedResult part, other.get());
+  std::vector<absl::StatusOr<SealedResult>> results;
+  results.push_back(run_part(0));
+  for (auto& other : others) results.push_back(other.get());
+  // Another part's error may have the job run again, which would hide this one.
+  for (const auto& result : results) {
+    if (mpc::IsFailedCheck(result.status())) return result.status();
+  }
+  ASSIGN_OR_RETURN(SealedResult whole, std::move(results[0]));
+  for (auto& result : std::span(results).subspan(1)) {
+    ASSIGN_OR_RETURN(SealedResult part, std::move(result));
     whole.jobs.push_back(std::move(part.jobs[0]));
   }
   whole.seconds = std::chrono::duration<double>(Clock::now() - start).count();

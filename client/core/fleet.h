@@ -10,7 +10,7 @@ namespace tercet::client {
 class Fleet {
  public:
   // Only before any other call.
-  void Add(const proto::Credentials& own, const PerParty<proto::PinnedEndpoint>& parties) {
+  void Add(const proto::Credentials& own, std::span<const proto::PinnedEndpoint> parties) {
     trios_.emplace_back(own, parties);
     const absl::MutexLock lock(&mutex_);
     uses_.emplace_back();

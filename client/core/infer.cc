@@ -9,8 +9,10 @@
 #include "client/core/masking.h"
 #include "client/core/rows.h"
 #include "client/core/trio_call.h"
+#include "client/core/witnesses.h"
 #include "graph/model/model.h"
 #include "graph/model/signature.h"
+#include "mpc/channel/failed_check.h"
 #include "proto/identity/names.h"
 
 namespace tercet::client {
@@ -81,7 +83,7 @@ absl::StatusOr<Request> Prepare(const Query& query, const proto::ModelDescriptio
 
 // Returns the bytes of payload sent.
 absl::StatusOr<int64_t> Submit(TrioCall& call, const Request& request, ProgressMeter& progress) {
-  ASSIGN_OR_RETURN(Masker masker, Masker::Create(request.inputs));
+  ASSIGN_OR_RETURN(Masker masker, Masker::Create(request.inputs, call.trio().size()));
   proto::InferRequest first;
   *first.mutable_header() = request.header;
   ASSIGN_OR_RETURN(*first.mutable_header()->mutable_job_id(), proto::RandomId());
@@ -93,29 +95,29 @@ absl::StatusOr<int64_t> Submit(TrioCall& call, const Request& request, ProgressM
   const bool dealer_last = request.header.has_joint();
   if (!dealer_last) RETURN_IF_ERROR(announce(kDealer));
   ASSIGN_OR_RETURN(*first.mutable_data(), masker.Next());
-  for (const PartyId evaluator : {mpc::OtherEvaluator(kLeader), kLeader}) {
-    RETURN_IF_ERROR(announce(evaluator));
-  }
+  const std::span receivers = mpc::AllButDealer(call.trio().size());
+  for (size_t i = receivers.size(); i-- > 0;) RETURN_IF_ERROR(announce(receivers[i]));
   first.clear_data();
   while (!masker.done()) {
     ASSIGN_OR_RETURN(std::string chunk, masker.Next());
-    RETURN_IF_ERROR(call.SendData(kEvaluators, std::move(chunk)));
+    RETURN_IF_ERROR(call.SendData(receivers, std::move(chunk)));
     progress.Update(Progress::kUploading, masker.fraction_done());
   }
   if (dealer_last) RETURN_IF_ERROR(announce(kDealer));
   progress.Update(Progress::kWaiting, 0);
-  return 2 * masker.total_bytes() + 4 * static_cast<int64_t>(mpc::Key::kBytes);
+  return masker.payload_bytes();
 }
 
 absl::StatusOr<SealedJob> Attempt(Trio& trio, const Request& request, const Query& query,
                                   const CallLimits& limits) {
   ProgressMeter progress(query.options.progress);
-  SealedJob job{.rows = RowsOf(query.inputs)};
+  SealedJob job{.answers = Answers(trio.size()), .rows = RowsOf(query.inputs)};
   proto::InferResponse response;
   TrioCall call(
       trio, kInfer, limits, [&](PartyId) -> google::protobuf::Message& { return response; },
       [&](PartyId party) {
         Answer& answer = job.answers[party];
+        if (answer.summary) return;  // It may have been compared with the others already.
         answer.pieces += response.data();
         answer.flag_piece += response.flag_data();
         if (response.has_summary()) answer.summary = std::move(*response.mutable_summary());
@@ -125,6 +127,7 @@ absl::StatusOr<SealedJob> Attempt(Trio& trio, const Request& request, const Quer
   RETURN_IF_ERROR(call.Await([&] {
     return std::ranges::all_of(job.answers, [](const Answer& a) { return a.summary.has_value(); });
   }));
+  RETURN_IF_ERROR(CheckAnswersAgree(job.answers));
   if (AdvancesSession(query.options)) {
     RETURN_IF_ERROR(limits.Check());
     RETURN_IF_ERROR(Commit(call, query.options.session));
@@ -175,10 +178,17 @@ absl::Status OtherVersion(const Query& query, const std::string& wanted,
   return absl::InvalidArgumentError(text + "; look at its outputs again before you take part");
 }
 
-absl::Status CheckMayFollow(const Query& query, const proto::ModelDescription& replaced,
+absl::Status CheckMayFollow(const Trio& trio, const Query& query,
+                            const proto::ModelDescription& replaced,
                             const proto::ModelDescription& current) {
   if (query.options.joint || !query.options.version.empty()) {
     return OtherVersion(query, VersionOf(replaced), current);
+  }
+  if (trio.is_quartet() && !SayTheSame(replaced.signature(), current.signature())) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("'", query.model,
+                     "' was replaced by a model with other inputs, outputs or ranges; look at ",
+                     "it, and call again"));
   }
   // It can send no stand-ins, so whether it came back would tell if its inputs fit the new ranges.
   if (AdvancesSession(query.options) &&
@@ -195,8 +205,8 @@ absl::Status CheckMayFollow(const Query& query, const proto::ModelDescription& r
 absl::Status Commit(TrioCall& call, const std::string& session) {
   proto::InferRequest confirmation;
   confirmation.set_commit(true);
-  RETURN_IF_ERROR(call.Send(kLeader, confirmation));
-  const absl::Status status = call.FinishEach()[kLeader];
+  RETURN_IF_ERROR(call.SendCommit(confirmation));
+  const absl::Status status = call.FinishCommit();
   if (status.ok()) return status;
   // Not Unavailable: repeating the job could apply it twice.
   return absl::UnknownError(absl::StrCat(status.message(), ". Session '", session,
@@ -225,8 +235,9 @@ absl::StatusOr<SealedResult> InferOn(Trio& trio, const Query& query, const CallL
         absl::IsFailedPrecondition(result.status()) || absl::IsInvalidArgument(result.status());
     if (!maybe_replaced || versions == kMostVersions) return result;
     const absl::StatusOr<Trio::Description> current = trio.Describe(query.model, limits);
+    if (mpc::IsFailedCheck(current.status())) return current.status();
     if (!current.ok() || VersionOf(**current) == VersionOf(*model)) return result;
-    RETURN_IF_ERROR(CheckMayFollow(query, *model, **current));
+    RETURN_IF_ERROR(CheckMayFollow(trio, query, *model, **current));
     model = *current;
   }
 }

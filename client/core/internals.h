@@ -25,8 +25,8 @@ struct ClientInternals {
   // Valid for as long as any copy of the client is.
   static client::Fleet& FleetOf(const Client& client);
 
-  // As Client::Status, without comparing the trios' models.
-  static std::vector<TrioStatus> PartiesStatus(const Client& client, const CallOptions& options);
+  // As Client::StatusOfGroups, without comparing the trios' models.
+  static std::vector<GroupStatus> PartiesStatus(const Client& client, const CallOptions& options);
 
   // Client::Deploy, for a model that graph::PrepareModel has already made.
   static absl::StatusOr<ModelInfo> Deploy(const Client& client, const std::string& name,

@@ -1,6 +1,7 @@
 #include "client/core/masking.h"
 
 #include "mpc/base/status_macros.h"
+#include "proto/rpc/seeds.h"
 #include "proto/rpc/transport.h"
 
 namespace tercet::client {
@@ -18,20 +19,23 @@ Masker::Masker(std::span<const Plaintext> secrets, mpc::Splitter splitter)
   }
 }
 
-absl::StatusOr<Masker> Masker::Create(std::span<const Plaintext> secrets) {
-  ASSIGN_OR_RETURN(mpc::Splitter splitter, mpc::Splitter::Create());
+absl::StatusOr<Masker> Masker::Create(std::span<const Plaintext> secrets, int parties) {
+  ASSIGN_OR_RETURN(mpc::Splitter splitter, mpc::Splitter::Create(parties));
   return Masker(secrets, std::move(splitter));
 }
 
 proto::Seeds Masker::SeedsFor(PartyId party) const {
   proto::Seeds seeds;
-  const auto seed_of = [&](PartyId evaluator) {
-    const bool held = party == kDealer || party == evaluator;
-    return held ? std::string(splitter_.seed(evaluator).ExposeSecret()) : "";
-  };
-  seeds.set_seed1(seed_of(mpc::kFirstEvaluator));
-  seeds.set_seed2(seed_of(mpc::kSecondEvaluator));
+  const mpc::Seeds held = splitter_.SeedsOf(party);
+  for (int mask = 0; mask < mpc::kMostSeeds; ++mask) {
+    if (held[mask]) proto::MutableSeedOf(seeds, mask) = held[mask]->ExposeSecret();
+  }
   return seeds;
+}
+
+int64_t Masker::payload_bytes() const {
+  const int64_t masks = splitter_.parties() - 1;  // Each has as many holders.
+  return masks * (total_bytes_ + masks * static_cast<int64_t>(mpc::Key::kBytes));
 }
 
 double Masker::fraction_done() const {

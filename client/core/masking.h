@@ -18,17 +18,18 @@ struct Plaintext {
   std::string what;  // Such as "input 'x'".
 };
 
-// Turns tensors into the masked bytes that the evaluators get, a message at a time, under seeds of
-// its own: no two attempts share a mask.
+// Turns tensors into the masked bytes that all but the dealer get, a message at a time, under seeds
+// of its own: no two attempts share a mask.
 class Masker {
  public:
   // The secrets must outlive it.
-  static absl::StatusOr<Masker> Create(std::span<const Plaintext> secrets);
+  static absl::StatusOr<Masker> Create(std::span<const Plaintext> secrets, int parties);
 
   proto::Seeds SeedsFor(PartyId party) const;
 
   bool done() const { return sent_bytes_ == total_bytes_; }
-  int64_t total_bytes() const { return total_bytes_; }
+  // Of masked values and seeds, to all the parties.
+  int64_t payload_bytes() const;
   double fraction_done() const;
   // Empty once it is done.
   absl::StatusOr<std::string> Next();

@@ -6,14 +6,12 @@
 namespace tercet::client {
 
 using mpc::kDealer;
-using mpc::kEvaluators;
-using mpc::kEveryParty;
 using mpc::kLeader;
-using mpc::kParties;
 using mpc::PartyId;
 using mpc::PerParty;
 
 inline constexpr std::array kOnlyLeader = {kLeader};
-inline constexpr std::array kFollowers = {kDealer, mpc::OtherEvaluator(kLeader)};
+// A trio has the first two.
+inline constexpr std::array kFollowers = {kDealer, mpc::kSecondEvaluator, mpc::kSecondDealer};
 
 }  // namespace tercet::client

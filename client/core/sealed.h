@@ -10,7 +10,7 @@
 namespace tercet::client {
 
 struct SealedJob {
-  PerParty<Answer> answers;
+  Answers answers;
   int64_t sent_bytes = 0;
   int64_t rows = 0;  // As RowsOf its inputs.
   bool rows_independent = false;

@@ -28,13 +28,13 @@ class StepCall {
   Report report() const;
 
  private:
-  absl::StatusOr<PerParty<Answer>> NextPass();
+  absl::StatusOr<Answers> NextPass();
 
   const CallLimits& limits_;
   const int token_bits_;
   proto::InferResponse response_;
-  PerParty<std::deque<Answer>> unread_;
-  Report totals_;  // Its nodes have only their names.
+  std::vector<std::deque<Answer>> unread_;  // By party.
+  Report totals_;                           // Its nodes have only their names.
   TrioCall call_;
 };
 

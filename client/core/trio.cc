@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "client/core/quartet_catalog.h"
 #include "client/core/trio_call.h"
 #include "proto/identity/names.h"
+#include "proto/rpc/seeds.h"
 
 namespace tercet::client {
 namespace {
@@ -19,6 +21,10 @@ absl::Status Ask(Trio& trio, const char* method, const google::protobuf::Message
   TrioCall call(trio, method, limits, std::move(handler));
   for (const PartyId party : parties) RETURN_IF_ERROR(call.Send(party, request, TrioCall::kLast));
   return call.Finish();
+}
+
+std::span<const PartyId> FollowersIn(const Trio& trio) {
+  return std::span(kFollowers).first(trio.size() - 1);
 }
 
 }  // namespace
@@ -46,26 +52,25 @@ absl::Status Trio::WithReconnect(const std::function<absl::Status()>& attempt) {
   return attempt();
 }
 
-Trio::Trio(const proto::Credentials& own, const PerParty<proto::PinnedEndpoint>& parties) {
-  for (const PartyId party : kEveryParty) {
-    connections_[party] = std::make_unique<proto::Connection>(own, parties[party]);
-  }
+Trio::Trio(const proto::Credentials& own, std::span<const proto::PinnedEndpoint> parties) {
+  for (const proto::PinnedEndpoint& party : parties)
+    connections_.push_back(std::make_unique<proto::Connection>(own, party));
 }
 
-TrioStatus Trio::Status(const CallLimits& limits) {
+GroupStatus Trio::Status(const CallLimits& limits) {
   CallLimits brief = limits;
   if (!brief.deadline) brief.deadline = Clock::now() + kStatusTimeout;
-  TrioStatus statuses;
+  GroupStatus statuses(size());
   WithReconnect([&] {
     PerParty<proto::StatusResponse> answers;
     TrioCall call(*this, kGetStatus, brief,
                   [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
-    for (const PartyId party : kEveryParty) {
+    for (const PartyId party : members()) {
       call.Send(party, proto::StatusRequest(), TrioCall::kLast).IgnoreError();
     }
     const PerParty<absl::Status> reached = call.FinishEach();
     absl::Status all;
-    for (const PartyId party : kEveryParty) {
+    for (const PartyId party : members()) {
       const proto::StatusResponse& answer = answers[party];
       PartyStatus& status = statuses[party];
       status = {
@@ -76,6 +81,10 @@ TrioStatus Trio::Status(const CallLimits& limits) {
       all.Update(reached[party]);
       if (!status.ready.ok()) continue;
       if (!answer.problem().empty()) status.ready = absl::UnavailableError(answer.problem());
+      if (proto::PartiesIn(answer) != size()) {
+        status.ready = absl::InvalidArgumentError(absl::StrCat(
+            "it is one of ", proto::PartiesIn(answer), " parties, and the config lists ", size()));
+      }
       if (answer.party() != party) {
         status.ready = absl::InvalidArgumentError(absl::StrCat(
             "this is party ", answer.party(), "; the config must list the parties in order"));
@@ -92,7 +101,7 @@ absl::StatusOr<PerParty<proto::ListModelsResponse>> Trio::AskForModels(const std
   request.set_name(name);
   PerParty<proto::ListModelsResponse> answers;
   RETURN_IF_ERROR(WithReconnect([&] {
-    return Ask(*this, kListModels, request, limits, kEveryParty,
+    return Ask(*this, kListModels, request, limits, members(),
                [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
   }));
   return answers;
@@ -100,9 +109,10 @@ absl::StatusOr<PerParty<proto::ListModelsResponse>> Trio::AskForModels(const std
 
 absl::StatusOr<std::vector<Trio::Description>> Trio::ListModels(const std::string& name,
                                                                 const CallLimits& limits) {
+  if (is_quartet()) return ListQuartetModels(*this, name, limits);
   ASSIGN_OR_RETURN(auto answers, AskForModels(name, limits));
   std::map<std::string, std::string> damage_by_upload;
-  for (const PartyId party : kEveryParty) {
+  for (const PartyId party : members()) {
     for (const proto::ModelDescription& model : answers[party].models()) {
       if (model.damage().empty()) continue;
       damage_by_upload[model.name() + model.upload_id()] =
@@ -140,6 +150,7 @@ void Trio::Forget(const std::string& name) {
 
 absl::StatusOr<Trio::Description> Trio::FindReplaced(const std::string& name,
                                                      const CallLimits& limits) {
+  if (is_quartet()) return FindReplacedAtQuartet(*this, name, limits);
   ASSIGN_OR_RETURN(const auto answers, AskForModels("", limits));
   for (const PartyId party : {kLeader, kFollowers[0], kFollowers[1]}) {
     for (const proto::ModelDescription& model : answers[party].models()) {
@@ -151,12 +162,14 @@ absl::StatusOr<Trio::Description> Trio::FindReplaced(const std::string& name,
 }
 
 absl::Status Trio::Undeploy(const std::string& name, const CallLimits& limits) {
+  RETURN_IF_ERROR(proto::CheckName("model", name));
+  if (is_quartet()) return UndeployFromQuartet(*this, name, limits);
   RETURN_IF_ERROR(Describe(name, limits).status());
   proto::UndeployRequest request;
   request.set_name(name);
   RETURN_IF_ERROR(Ask(*this, kUndeploy, request, limits, kOnlyLeader));
   // It is decided. This only has the others drop their shares now, and not within a second.
-  Ask(*this, kUndeploy, request, limits, kFollowers).IgnoreError();
+  Ask(*this, kUndeploy, request, limits, FollowersIn(*this)).IgnoreError();
   return absl::OkStatus();
 }
 
@@ -174,8 +187,9 @@ absl::StatusOr<bool> Trio::EndSession(const std::string& model, const std::strin
   };
   // The leader first: it waits for the session's jobs, which still need the others' state.
   RETURN_IF_ERROR(ask(kOnlyLeader));
-  RETURN_IF_ERROR(ask(kFollowers));
-  return !std::ranges::all_of(answers, &proto::EndSessionResponse::unknown);
+  RETURN_IF_ERROR(ask(FollowersIn(*this)));
+  return !std::ranges::all_of(std::span(answers).first(size()),
+                              &proto::EndSessionResponse::unknown);
 }
 
 }  // namespace tercet::client

@@ -22,12 +22,16 @@ struct CallLimits {
   std::stop_token stop;
 };
 
-// Three parties, and what is known of their models. Thread-safe.
+// Three parties or, in a quartet, four; and what is known of their models. Thread-safe.
 class Trio {
  public:
   using Description = std::shared_ptr<const proto::ModelDescription>;
 
-  Trio(const proto::Credentials& own, const PerParty<proto::PinnedEndpoint>& parties);
+  Trio(const proto::Credentials& own, std::span<const proto::PinnedEndpoint> parties);
+
+  int size() const { return static_cast<int>(connections_.size()); }
+  bool is_quartet() const { return size() == mpc::kQuartet; }
+  std::span<const PartyId> members() const { return mpc::EveryParty(size()); }
 
   proto::Connection& connection(PartyId party) { return *connections_[party]; }
 
@@ -35,8 +39,8 @@ class Trio {
   // once. So this reconnects and makes a second attempt after a quick Unavailable.
   absl::Status WithReconnect(const std::function<absl::Status()>& attempt);
 
-  TrioStatus Status(const CallLimits& limits);
-  // As the leader has them, with any party's damage. An empty name lists all.
+  GroupStatus Status(const CallLimits& limits);
+  // As a trio's leader has them, with any party's damage. An empty name lists all.
   absl::StatusOr<std::vector<Description>> ListModels(const std::string& name,
                                                       const CallLimits& limits);
   // Asks the parties, and remembers the answer.
@@ -56,7 +60,7 @@ class Trio {
   absl::StatusOr<PerParty<proto::ListModelsResponse>> AskForModels(const std::string& name,
                                                                    const CallLimits& limits);
 
-  PerParty<std::unique_ptr<proto::Connection>> connections_;
+  std::vector<std::unique_ptr<proto::Connection>> connections_;
   absl::Mutex mutex_;
   std::map<std::string, Description> descriptions_ ABSL_GUARDED_BY(mutex_);
 };

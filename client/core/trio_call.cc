@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::client {
 namespace {
@@ -13,8 +14,12 @@ namespace {
 constexpr std::chrono::milliseconds kCheckInterval{50};
 // How long to wait for the cause, once a party has said that another left.
 constexpr std::chrono::seconds kCauseWait{2};
+// How long to wait for a failed check, which a cheat would hide behind an error that is retried.
+constexpr std::chrono::milliseconds kFailedCheckWait{500};
 
 struct Stream {
+  bool is_writable() const { return !status && !writing && !write_failed; }
+
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
   grpc::ByteBuffer incoming;
@@ -32,6 +37,7 @@ absl::Status Explain(PartyId party, const proto::Connection& connection, const g
   absl::Status status = proto::FromGrpc(raw);
   if (status.ok()) return status;
   if (proto::IsAnswer(raw)) {
+    if (mpc::IsFailedCheck(status)) return mpc::VettedCheck(status);
     const bool anywhere = absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
                           absl::IsAlreadyExists(status);
     if (anywhere) return status;
@@ -83,21 +89,32 @@ class TrioCall::Streams {
     if (first) {
       Start(party);
     } else {
-      RETURN_IF_ERROR(
-          Await([&] { return !stream.status && !stream.writing && !stream.write_failed; }));
+      RETURN_IF_ERROR(Await([&] { return stream.is_writable(); }));
     }
-    grpc::WriteOptions options;
-    if (position == kLast) options.set_last_message();
-    stream.writing = true;
-    stream.call->Write(message, options, &stream.writing);
+    Write(stream, message, position);
     if (first) Read(stream);
     return absl::OkStatus();
   }
 
+  absl::Status SendCommit(const grpc::ByteBuffer& message) {
+    RETURN_IF_ERROR(Await([&] {
+      return std::ranges::all_of(deciders(),
+                                 [&](PartyId id) { return streams_[id].is_writable(); });
+    }));
+    for (const PartyId party : deciders()) Write(streams_[party], message, kMore);
+    return absl::OkStatus();
+  }
+
+  const Trio& trio() const { return trio_; }
+  std::span<const PartyId> deciders() const {
+    return trio_.is_quartet() ? trio_.members() : kOnlyLeader;
+  }
+  void Tolerate(absl::StatusCode code) { tolerated_ = code; }
+
   absl::Status Await(const std::function<bool()>& done) {
     while (!done() || failed_) {
       if (failed_) return Cause();
-      if (AllEnded()) return absl::InternalError("the parties ended the call too soon");
+      if (AllEnded()) return Improper(absl::InternalError("the parties ended the call too soon"));
       RETURN_IF_ERROR(limits_.Check());
       RunOne();
     }
@@ -107,7 +124,7 @@ class TrioCall::Streams {
   PerParty<absl::Status> FinishEach() {
     while (!AllEnded()) RunOne();
     PerParty<absl::Status> statuses;
-    for (const PartyId party : kEveryParty) {
+    for (const PartyId party : trio_.members()) {
       statuses[party] = streams_[party].status.value_or(absl::OkStatus());
     }
     return statuses;
@@ -130,6 +147,18 @@ class TrioCall::Streams {
     stream.call->StartCall(nullptr);
   }
 
+  static void Write(Stream& stream, const grpc::ByteBuffer& message, Position position) {
+    grpc::WriteOptions options;
+    if (position == kLast) options.set_last_message();
+    stream.writing = true;
+    stream.call->Write(message, options, &stream.writing);
+  }
+
+  // A quartet's error in place of this one, which no honest party causes.
+  absl::Status Improper(absl::Status status) const {
+    return trio_.is_quartet() ? mpc::FailedCheck(mpc::Check::kDescriptions) : std::move(status);
+  }
+
   static void Read(Stream& stream) {
     stream.reading = true;
     stream.call->Read(&stream.incoming, &stream.reading);
@@ -141,7 +170,7 @@ class TrioCall::Streams {
     const auto deadline = std::chrono::system_clock::now() + kCheckInterval;
     if (queue_.AsyncNext(&tag, &ok, deadline) != grpc::CompletionQueue::GOT_EVENT) return;
     *static_cast<bool*>(tag) = false;
-    for (const PartyId party : kEveryParty) {
+    for (const PartyId party : trio_.members()) {
       Stream& stream = streams_[party];
       if (tag == &stream.writing) stream.write_failed |= !ok;
       if (tag == &stream.reading) OnRead(party, ok);
@@ -164,17 +193,35 @@ class TrioCall::Streams {
     Stream& stream = streams_[party];
     stream.status = Explain(party, trio_.connection(party), stream.raw_status);
     if (stream.malformed) {
-      stream.status = absl::InternalError(absl::StrCat("party ", party, "'s answer is malformed"));
+      stream.status =
+          Improper(absl::InternalError(absl::StrCat("party ", party, "'s answer is malformed")));
     }
-    failed_ |= !stream.status->ok();
+    failed_ |= HasFailed(stream);
+  }
+
+  bool HasFailed(const Stream& stream) const {
+    return stream.status && !stream.status->ok() && stream.status->code() != tolerated_;
   }
 
   absl::Status Cause() {
+    absl::Status cause = FirstCause();
+    const Clock::time_point give_up = Clock::now() + kFailedCheckWait;
+    while (trio_.is_quartet()) {
+      for (const Stream& stream : streams_) {
+        if (stream.status && mpc::IsFailedCheck(*stream.status)) return *stream.status;
+      }
+      if (AllEnded() || Clock::now() > give_up || !limits_.Check().ok()) break;
+      RunOne();
+    }
+    return cause;
+  }
+
+  absl::Status FirstCause() {
     const Clock::time_point give_up = Clock::now() + kCauseWait;
     while (true) {
       std::string effects;
       for (const Stream& stream : streams_) {
-        if (!stream.status || stream.status->ok()) continue;
+        if (!HasFailed(stream)) continue;
         if (!proto::IsAnswer(stream.raw_status)) RETURN_IF_ERROR(limits_.Check());
         if (!absl::IsAborted(*stream.status)) return *stream.status;
         absl::StrAppend(&effects, effects.empty() ? "" : "; ", stream.status->message());
@@ -192,6 +239,7 @@ class TrioCall::Streams {
   const Observer observer_;
   grpc::CompletionQueue queue_;
   PerParty<Stream> streams_;
+  absl::StatusCode tolerated_ = absl::StatusCode::kOk;
   bool failed_ = false;
 };
 
@@ -211,6 +259,21 @@ absl::Status TrioCall::SendData(std::span<const PartyId> parties, std::string da
   const grpc::ByteBuffer message = proto::DataMessage(std::move(data));
   for (const PartyId party : parties) RETURN_IF_ERROR(streams_->Send(party, message, kMore));
   return absl::OkStatus();
+}
+
+const Trio& TrioCall::trio() const { return streams_->trio(); }
+
+void TrioCall::Tolerate(absl::StatusCode code) { streams_->Tolerate(code); }
+
+absl::Status TrioCall::SendCommit(const google::protobuf::Message& request) {
+  return streams_->SendCommit(proto::Serialize(request));
+}
+
+absl::Status TrioCall::FinishCommit() {
+  const PerParty<absl::Status> statuses = FinishEach();
+  absl::Status first;
+  for (const PartyId party : streams_->deciders()) first.Update(statuses[party]);
+  return first;
 }
 
 absl::Status TrioCall::Await(const std::function<bool()>& done) { return streams_->Await(done); }

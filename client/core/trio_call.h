@@ -31,11 +31,21 @@ class TrioCall {
            Observer observer = {});
   ~TrioCall();
 
+  const Trio& trio() const;
+  // From now on, a call that ends with this code is no failure.
+  void Tolerate(absl::StatusCode code);
+
   // The first message to a party starts its call. Waits only for the message before.
   absl::Status Send(PartyId party, const google::protobuf::Message& request,
                     Position position = kMore);
   // A request with only `data`, which the parties' streams share without a copy.
   absl::Status SendData(std::span<const PartyId> parties, std::string data);
+
+  // Tells the parties that decide: a trio's leader, or all of a quartet. All are told or none, and
+  // after an error none was.
+  absl::Status SendCommit(const google::protobuf::Message& request);
+  // After that: the first of their failures.
+  absl::Status FinishCommit();
 
   // Runs until `done`, which must come true by the time that all calls have succeeded.
   absl::Status Await(const std::function<bool()>& done);

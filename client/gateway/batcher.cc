@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "client/core/overflows.h"
 #include "client/core/rows.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::gateway {
 namespace {
@@ -114,7 +115,8 @@ void Batcher::RunMerged(const ModelInfo& model, const std::vector<Request*>& bat
   }
 
   const absl::StatusOr<InferResult> merged = infer_(model.name, inputs, options);
-  if (absl::IsUnavailable(merged.status()) || absl::IsDeadlineExceeded(merged.status())) {
+  if (absl::IsUnavailable(merged.status()) || absl::IsDeadlineExceeded(merged.status()) ||
+      mpc::IsFailedCheck(merged.status())) {
     for (Request* request : batch) request->result = merged.status();
   }
   if (!merged.ok()) return;  // For a public cause, such as the batch's size or a new version.

@@ -25,6 +25,8 @@ int HttpStatusOf(absl::StatusCode code) {
     case absl::StatusCode::kPermissionDenied: return 403;
     case absl::StatusCode::kNotFound: return 404;
     case absl::StatusCode::kFailedPrecondition: return 409;
+    // A failed check. Proxies and clients would silently retry a status from 500 up.
+    case absl::StatusCode::kUnauthenticated: return 424;
     case absl::StatusCode::kResourceExhausted: return 429;
     case absl::StatusCode::kUnimplemented: return 501;
     case absl::StatusCode::kCancelled:

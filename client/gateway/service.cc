@@ -42,7 +42,7 @@ inference::ServerMetadataResponse Service::About() {
 
 absl::Status Service::Ready(const Call& call) const {
   absl::Status status;
-  for (const TrioStatus& trio : ClientInternals::PartiesStatus(client_, WithDeadline(call))) {
+  for (const GroupStatus& trio : ClientInternals::PartiesStatus(client_, WithDeadline(call))) {
     status = absl::OkStatus();
     for (const PartyStatus& party : trio) status.Update(party.ready);
     if (status.ok()) break;

@@ -71,14 +71,17 @@ struct LocalTrio::Processes {
     std::error_code error;
     fs::permissions(folder, fs::perms::owner_all, error);
 
-    InitOptions init{.threads = options.threads, .clients = options.clients, .link = options.link};
-    ASSIGN_OR_RETURN(init.addresses, FreeAddresses(mpc::kParties));
+    InitOptions init{.threads = options.threads,
+                     .clients = options.clients,
+                     .link = options.link,
+                     .parties = options.parties};
+    ASSIGN_OR_RETURN(init.addresses, FreeAddresses(options.parties));
     RETURN_IF_ERROR(Init(folder, init));
     const fs::path program =
         options.party_program.empty()
             ? fs::read_symlink("/proc/self/exe", error).replace_filename("tercet-party")
             : options.party_program;
-    for (const mpc::PartyId party : mpc::kEveryParty) {
+    for (const mpc::PartyId party : mpc::EveryParty(options.parties)) {
       const fs::path config = folder / absl::StrCat("party", party) / "party.pbtxt";
       ASSIGN_OR_RETURN(Process process,
                        Process::Start({.arguments = {program, "--config", config, "--tethered"},
@@ -105,6 +108,7 @@ LocalTrio::~LocalTrio() {
 }
 
 absl::StatusOr<std::unique_ptr<LocalTrio>> LocalTrio::Start(const LocalTrioOptions& options) {
+  RETURN_IF_ERROR(CheckParties(options.parties));
   std::error_code error;
   const fs::path temporary = fs::temp_directory_path(error);
   if (error) return absl::InvalidArgumentError("TMPDIR is not a folder");

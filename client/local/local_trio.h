@@ -17,14 +17,15 @@ struct LocalTrioOptions {
   std::vector<std::string> clients = {"client"};
   // What they plan for. It shapes no traffic.
   std::string link = "loopback";
+  int parties = 3;
 };
 
-// Three `tercet-party` processes on free loopback ports, with throwaway keys. They and their files
-// go away with this object, or a moment after this process if it is killed. They are outside its
-// process group, so Ctrl-C does not reach them.
+// Three or four `tercet-party` processes on free loopback ports, with throwaway keys. They and
+// their files go away with this object, or a moment after this process if it is killed. They are
+// outside its process group, so Ctrl-C does not reach them.
 class LocalTrio {
  public:
-  // Returns once all three are ready.
+  // Returns once all are ready.
   static absl::StatusOr<std::unique_ptr<LocalTrio>> Start(const LocalTrioOptions& options = {});
   ~LocalTrio();
 

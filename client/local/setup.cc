@@ -16,11 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t kPublic = 0644;
+constexpr int kFirstTrialPort = 7100;
 
 constexpr char kPartyHead[] =
     R"(# Party %d. Paths are relative to this file, so the folder can be moved.
 version: 1
-party: %d  # 0 deals, and 1 and 2 evaluate.
+party: %d  # %s, and 1 and 2 evaluate.
 listen: "%s"
 key: "%s.key"
 certificate: "%s.crt"
@@ -30,7 +31,7 @@ data: "data"  # Shares and the audit log.
 %s  # Between parties 1 and 2. Measured if no party sets it.
 # limits { memory_bytes: 8589934592  waiting_jobs: 256 }
 
-# Parties 0 to 2, as this one reaches them.
+# Parties 0 to %d, as this one reaches them.
 )";
 
 constexpr char kClientHead[] = R"(# Paths are relative to this file, so the folder can be moved.
@@ -39,12 +40,14 @@ name: "%s"  # As the parties list this identity.
 key: "%s.key"
 certificate: "%s.crt"
 
-# Parties 0 to 2 of each trio.
+# Parties 0 to %d of each group.
 )";
 
-// Parties are numbered on through the trios.
-size_t TrioOf(size_t index) { return index / mpc::kParties; }
-mpc::PartyId IdOf(size_t index) { return static_cast<mpc::PartyId>(index % mpc::kParties); }
+// Parties are numbered on through the groups.
+size_t GroupOf(const InitOptions& options, size_t index) { return index / options.parties; }
+mpc::PartyId IdOf(const InitOptions& options, size_t index) {
+  return static_cast<mpc::PartyId>(index % options.parties);
+}
 
 std::string PartyName(size_t index) { return absl::StrCat("party", index); }
 
@@ -69,11 +72,13 @@ std::string PartyConfig(const InitOptions& options, size_t index) {
       options.link.empty()
           ? "# link: \"10ms,1Gbit\""
           : absl::StrCat("link: \"", graph::LinkText(*graph::ParseLinkProfile(options.link)), "\"");
-  std::string text = absl::StrFormat(kPartyHead, IdOf(index), IdOf(index), listen, PartyName(index),
-                                     PartyName(index), metrics, threads, link);
+  std::string text = absl::StrFormat(kPartyHead, IdOf(options, index), IdOf(options, index),
+                                     options.parties == mpc::kTrio ? "0 deals" : "0 and 3 deal",
+                                     listen, PartyName(index), PartyName(index), metrics, threads,
+                                     link, options.parties - 1);
   const auto& peers = options.peer_addresses.empty() ? options.addresses : options.peer_addresses;
   for (size_t peer = 0; peer < peers.size(); ++peer) {
-    if (TrioOf(peer) == TrioOf(index)) text += EndpointLine(peers[peer], peer);
+    if (GroupOf(options, peer) == GroupOf(options, index)) text += EndpointLine(peers[peer], peer);
   }
   text += "\n# Who may deploy (OWNER) and query (CLIENT). SIGHUP reloads this list.\n";
   constexpr char kIdentity[] = "identities { name: \"%s\" certificates: \"%s.crt\" roles: [%s] }\n";
@@ -85,20 +90,23 @@ std::string PartyConfig(const InitOptions& options, size_t index) {
 }
 
 std::string ClientConfig(const InitOptions& options, const std::string& name) {
-  std::string text = absl::StrFormat(kClientHead, name, name, name);
+  std::string text = absl::StrFormat(kClientHead, name, name, name, options.parties - 1);
   for (size_t index = 0; index < options.addresses.size(); ++index) {
-    absl::StrAppend(&text, IdOf(index) == 0 ? "trios {\n  " : "  ",
+    absl::StrAppend(&text, IdOf(options, index) == 0 ? "trios {\n  " : "  ",
                     EndpointLine(options.addresses[index], index),
-                    IdOf(index + 1) == 0 ? "}\n" : "");
+                    IdOf(options, index + 1) == 0 ? "}\n" : "");
   }
   return text;
 }
 
 absl::Status CheckAddresses(const InitOptions& options) {
   const size_t count = options.addresses.size();
-  if (count == 0 || count % mpc::kParties != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("give three addresses for each trio, not ", count));
+  if (count == 0 || count % options.parties != 0) {
+    return absl::InvalidArgumentError(absl::StrCat("give ",
+                                                   options.parties == mpc::kTrio
+                                                       ? "three addresses for each trio"
+                                                       : "four addresses for each group",
+                                                   ", not ", count));
   }
   if (std::set(options.addresses.begin(), options.addresses.end()).size() != count) {
     return absl::InvalidArgumentError("two parties have the same address");
@@ -140,7 +148,20 @@ absl::StatusOr<std::string> Keygen(const fs::path& folder, const std::string& na
   return credentials.certificate.fingerprint;
 }
 
+absl::Status CheckParties(int parties) {
+  if (mpc::IsGroupSize(parties)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("there are 3 or 4 parties, not ", parties));
+}
+
+std::vector<std::string> TrialAddresses(int parties) {
+  std::vector<std::string> addresses(parties);
+  for (int party = 0; party < parties; ++party)
+    addresses[party] = absl::StrCat("127.0.0.1:", kFirstTrialPort + party);
+  return addresses;
+}
+
 absl::Status Init(const fs::path& folder, const InitOptions& options) {
+  RETURN_IF_ERROR(CheckParties(options.parties));
   RETURN_IF_ERROR(CheckAddresses(options));
   if (!options.link.empty()) RETURN_IF_ERROR(graph::ParseLinkProfile(options.link).status());
   const size_t parties = options.addresses.size();
@@ -164,7 +185,9 @@ absl::Status Init(const fs::path& folder, const InitOptions& options) {
     const bool is_party = own < parties;
     RETURN_IF_ERROR(WriteIdentity(home, names[own], credentials[own]));
     for (size_t other = 0; other < names.size(); ++other) {
-      const bool pinned = other < parties ? !is_party || TrioOf(other) == TrioOf(own) : is_party;
+      const bool pinned = other < parties
+                              ? !is_party || GroupOf(options, other) == GroupOf(options, own)
+                              : is_party;
       if (other == own || !pinned) continue;
       RETURN_IF_ERROR(proto::WriteNewFile(home / (names[other] + ".crt"),
                                           credentials[other].certificate.pem, kPublic));

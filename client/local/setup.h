@@ -14,8 +14,8 @@ namespace tercet::client {
 absl::StatusOr<std::string> Keygen(const std::filesystem::path& folder, const std::string& name);
 
 struct InitOptions {
-  // HOST:PORT of parties 0 to 2, and three more for each further trio.
-  std::vector<std::string> addresses = {"127.0.0.1:7100", "127.0.0.1:7101", "127.0.0.1:7102"};
+  // HOST:PORT of each party of the first group, and then of each further group.
+  std::vector<std::string> addresses;
   // Where parties reach each other, by `addresses`, if not there.
   std::vector<std::string> peer_addresses;
   // Where every party listens, if not on its own address's port.
@@ -28,9 +28,16 @@ struct InitOptions {
   std::vector<std::string> clients = {"client"};
   // Between the evaluators; empty leaves it to be measured.
   std::string link;
+  // In each group.
+  int parties = 3;
 };
 
-// Writes party0/ to party2/, owner/ and the clients' folders. A second trio is party3/ to party5/.
-absl::Status Init(const std::filesystem::path& folder, const InitOptions& options = {});
+absl::Status CheckParties(int parties);
+
+// From 127.0.0.1:7100 on.
+std::vector<std::string> TrialAddresses(int parties);
+
+// Writes party0/ and so on, numbered through the groups, then owner/ and the clients' folders.
+absl::Status Init(const std::filesystem::path& folder, const InitOptions& options);
 
 }  // namespace tercet::client

@@ -15,9 +15,10 @@ namespace tercet::python {
 inline void Unwrap(const absl::Status& status) {
   if (status.ok()) return;
   const reports::Outcome outcome = reports::OutcomeOf(status);
-  const char* name = outcome == reports::kRefused  ? "RefusedError"
-                     : outcome == reports::kDenied ? "DeniedError"
-                                                   : "UnavailableError";
+  const char* name = outcome == reports::kRefused       ? "RefusedError"
+                     : outcome == reports::kDenied      ? "DeniedError"
+                     : outcome == reports::kFailedCheck ? "IntegrityError"
+                                                        : "UnavailableError";
   // A message may quote bytes of a damaged file.
   const auto message = pybind11::reinterpret_steal<pybind11::object>(PyUnicode_DecodeUTF8(
       status.message().data(), static_cast<Py_ssize_t>(status.message().size()), "replace"));

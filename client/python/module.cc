@@ -6,6 +6,7 @@
 #include "client/core/internals.h"
 #include "client/files/raw.h"
 #include "client/local/local_trio.h"
+#include "client/local/setup.h"
 #include "client/python/calls.h"
 #include "client/python/generation.h"
 #include "client/reports/check_inputs.h"
@@ -87,7 +88,7 @@ py::dict ToPython(const ModelInfo& model) {
                   "warnings"_a = ToPython(model.warnings), "generation"_a = generation);
 }
 
-py::list ToPython(const TrioStatus& trio) {
+py::list ToPython(const GroupStatus& trio) {
   py::list list;
   for (const PartyStatus& party : trio) {
     list.append(py::dict("address"_a = party.address, "ready"_a = party.ready.ok(),
@@ -131,9 +132,10 @@ py::list Models(const Client& client, Timeout timeout) {
 }
 
 py::list Status(const Client& client, Timeout timeout) {
-  return ListOf(Interruptibly([=](std::stop_token stop) -> absl::StatusOr<std::vector<TrioStatus>> {
-    return client.Status(Limited(timeout, stop));
-  }));
+  return ListOf(
+      Interruptibly([=](std::stop_token stop) -> absl::StatusOr<std::vector<GroupStatus>> {
+        return client.StatusOfGroups(Limited(timeout, stop));
+      }));
 }
 
 void EndSession(const Client& client, const std::string& name, const std::string& session) {
@@ -161,26 +163,29 @@ py::dict Infer(const Client& client, const std::string& name, const NamedTensors
 }
 
 absl::StatusOr<graph::Model> Prepared(const Path& path, const ModelOptions& options,
-                                      const std::string& link) {
+                                      const std::string& link, int parties) {
+  RETURN_IF_ERROR(client::CheckParties(parties));
   ASSIGN_OR_RETURN(const graph::LinkProfile profile, graph::ParseLinkProfile(link));
   ASSIGN_OR_RETURN(graph::Model model, graph::PrepareModel(path, options));
   model.link = profile;
+  model.parties = parties;
   return model;
 }
 
 std::string Check(const Path& path, const ModelOptions& options, const NamedTensors& inputs,
-                  std::optional<double> tolerance, const std::string& link) {
+                  std::optional<double> tolerance, const std::string& link, int parties) {
   return Interruptibly([=](const std::stop_token&) -> Text {
-    ASSIGN_OR_RETURN(const graph::Model model, Prepared(path, options, link));
+    ASSIGN_OR_RETURN(const graph::Model model, Prepared(path, options, link, parties));
     ASSIGN_OR_RETURN(const auto report, reports::CheckInputs(model, inputs, {}, tolerance));
     return reports::ToJson(report);
   });
 }
 
 std::string Inspect(const Path& path, const ModelOptions& options,
-                    const std::map<std::string, Shape>& shapes, const std::string& link) {
+                    const std::map<std::string, Shape>& shapes, const std::string& link,
+                    int parties) {
   return Interruptibly([=](const std::stop_token&) -> Text {
-    ASSIGN_OR_RETURN(const graph::Model model, Prepared(path, options, link));
+    ASSIGN_OR_RETURN(const graph::Model model, Prepared(path, options, link, parties));
     ASSIGN_OR_RETURN(const auto inspection, graph::Inspect(model, shapes));
     return reports::ToJson(model, inspection);
   });
@@ -198,11 +203,12 @@ struct LocalTrio {
   std::unique_ptr<client::LocalTrio> running;
 };
 
-LocalTrio StartTrio(const Path& party, int threads, const Names& clients, const std::string& link) {
+LocalTrio StartTrio(const Path& party, int threads, const Names& clients, const std::string& link,
+                    int parties) {
   absl::StatusOr<std::unique_ptr<client::LocalTrio>> trio;
   {
     const py::gil_scoped_release release;
-    trio = client::LocalTrio::Start({party, threads, clients, link});
+    trio = client::LocalTrio::Start({party, threads, clients, link, parties});
   }
   return {Unwrap(std::move(trio))};
 }

@@ -130,6 +130,7 @@ std::string ToJson(const graph::CheckReport& report) {
 std::string ToJson(const graph::Model& model, const graph::Inspection& inspection) {
   Json json = Predicted(inspection.total, model.link);
   json["link"] = graph::LinkText(model.link);
+  json["parties"] = model.parties;
   json["parameters"] = inspection.parameters;
   json["shapes_assumed"] = inspection.shapes_assumed;
   json["rows_independent"] = inspection.rows_obstacle.empty();

@@ -5,7 +5,7 @@
 namespace tercet::reports {
 
 // What a user can do about a status. The numbers are the exit statuses.
-enum Outcome { kDone = 0, kFailed = 1, kRefused = 2, kDenied = 3 };
+enum Outcome { kDone = 0, kFailed = 1, kRefused = 2, kDenied = 3, kFailedCheck = 4 };
 
 inline Outcome OutcomeOf(const absl::Status& status) {
   switch (status.code()) {
@@ -16,8 +16,9 @@ inline Outcome OutcomeOf(const absl::Status& status) {
     case absl::StatusCode::kAlreadyExists:
       return kRefused;
     case absl::StatusCode::kPermissionDenied:
-    case absl::StatusCode::kUnauthenticated:
       return kDenied;
+    case absl::StatusCode::kUnauthenticated:
+      return kFailedCheck;
     default:
       return kFailed;
   }

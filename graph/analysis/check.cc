@@ -110,6 +110,7 @@ class Checker {
     const auto note = std::bind_front(&Checker::NoteSecret, this);
     JobShape shape = job_.shape;
     shape.link = model_.link;
+    shape.parties = model_.parties;
     ASSIGN_OR_RETURN(program_, BuildProgram(model_.graph, shape, {.after_node = note}));
     ASSIGN_OR_RETURN(expected_,
                      RunReference(model_, job_, std::bind_front(&Checker::NoteReference, this)));

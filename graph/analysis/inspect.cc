@@ -63,10 +63,11 @@ absl::StatusOr<ProgramPtr> ProgramFor(const Model& model, const std::vector<Shap
   const proto::Signature& signature = model.graph.signature();
   if (!model.graph.has_decoder()) {
     ASSIGN_OR_RETURN(std::vector<Shape> all, WithInitialState(signature, supplied));
-    return Compile(model.graph, {.inputs = std::move(all), .link = model.link});
+    return Compile(model.graph,
+                   {.inputs = std::move(all), .link = model.link, .parties = model.parties});
   }
   RETURN_IF_ERROR(CheckInputShape(signature.inputs(0), supplied[0]));
-  PassPlanner planner(model.graph, {.link = model.link},
+  PassPlanner planner(model.graph, {.link = model.link, .parties = model.parties},
                       [&](const JobShape& job, Reuse) { return Compile(model.graph, job); });
   if (signature.generation().has_start_token()) return planner.PlanEncoder(supplied[0]);
   const int64_t length = ElementCount(supplied[0]), context = signature.generation().context();
@@ -97,7 +98,7 @@ double Prediction::Seconds(const LinkProfile& link) const {
   // Frames travel while the next are computed, and the dealer's while the evaluators wait.
   return std::max(
       static_cast<double>(rounds) * round + std::max(computing, on_the_wire(traffic.swapped_bytes)),
-      on_the_wire(traffic.dealt_bytes + traffic.published_bytes));
+      on_the_wire(std::max(traffic.dealt_bytes + traffic.published_bytes, traffic.mirrored_bytes)));
 }
 
 absl::StatusOr<Inspection> Inspect(const Model& model, const std::map<std::string, Shape>& shapes) {

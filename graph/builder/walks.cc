@@ -19,7 +19,7 @@ Value Builder::TreeResult(const Operation& operation, std::vector<SlotId> inputs
 }
 
 std::optional<Value> Builder::Walk(const Value& x, const Course& course, const Effort& spared) {
-  if (!saves_rounds() || x.is_public() || !AdmitNumbers(x)) return std::nullopt;
+  if (!may_walk() || x.is_public() || !AdmitNumbers(x)) return std::nullopt;
   const Prices& prices = *circuit_->prices();
   const double budget = prices.Of(spared, x.size());
   const Secret masked = circuit_->Masked(*x.secret(), 2);
@@ -38,7 +38,7 @@ std::optional<Value> Builder::WalkSquares(const Value& x, int axis,
                                           const std::optional<Value>& total, const Course& course,
                                           const Effort& spared) {
   const std::optional<int> at = AdmitAxis(x, axis);
-  if (!saves_rounds() || !at || !AdmitNumbers(x)) return std::nullopt;
+  if (!may_walk() || !at || !AdmitNumbers(x)) return std::nullopt;
   const Secret masked = circuit_->Masked(*x.secret(), 2);
   mpc::TreeOfSquares squares{AxisOf(x.shape(), *at), masked.bits};
   std::vector inputs = {masked.slot};

@@ -13,13 +13,16 @@ namespace tercet::graph {
 
 class Circuit {
  public:
-  explicit Circuit(Watchdog watchdog = {}, const LinkProfile& link = {})
-      : watchdog_(std::move(watchdog)) {
+  explicit Circuit(Watchdog watchdog = {}, const LinkProfile& link = {}, int parties = mpc::kTrio)
+      : watchdog_(std::move(watchdog)), for_quartet_(parties == mpc::kQuartet) {
     if (!link.is_loopback()) prices_.emplace(link);
   }
 
   // Empty on the loopback, where no round is worth more bytes.
   const std::optional<Prices>& prices() const { return prices_; }
+
+  // Whether FitToQuartet has to be able to take the program.
+  bool for_quartet() const { return for_quartet_; }
 
   // Fails once the program is too long, or the watchdog says so. Cheap enough for every call.
   // `other_bytes` is the memory that the caller holds or is about to.
@@ -88,6 +91,7 @@ class Circuit {
 
   Program program_;
   Watchdog watchdog_;
+  bool for_quartet_;
   std::optional<Prices> prices_;
   int64_t step_bytes_ = 0;
   int64_t polled_other_bytes_ = 0;

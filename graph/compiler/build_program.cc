@@ -31,7 +31,10 @@ int64_t RowsOf(const JobShape& job) {
 class ProgramWriter {
  public:
   ProgramWriter(const proto::Graph& graph, const JobShape& job, const BuildOptions& options)
-      : graph_(graph), job_(job), options_(options), circuit_(options.watchdog, job.link) {
+      : graph_(graph),
+        job_(job),
+        options_(options),
+        circuit_(options.watchdog, job.link, job.parties) {
     for (const proto::Node& node : graph.nodes())
       program_.origins.push_back({node.name(), node.op()});
     builder_.set_most_scores(options.most_scores);

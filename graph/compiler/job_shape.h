@@ -44,6 +44,8 @@ struct JobShape {
   LinkProfile link;
   // The newest that all parties know. Whatever changes a program must depend on it.
   uint32_t revision = kNewestRevision;
+  // A quartet's programs have protocols of their own.
+  int parties = mpc::kTrio;
   // If set, it stands in for `inputs`, `fetch` and `advance_state`.
   std::optional<Part> part;
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "graph/compiler/build_program.h"
 #include "graph/program/fit_to_link.h"
+#include "graph/program/fit_to_quartet.h"
 #include "graph/program/planner.h"
 #include "graph/program/recompute.h"
 #include "graph/rows/independence.h"
@@ -27,6 +28,7 @@ absl::StatusOr<Program> Planned(const proto::Graph& graph, const JobShape& job,
   ASSIGN_OR_RETURN(Program program, BuildProgram(graph, job, options));
   RemoveDeadSteps(program);
   FitToLink(program, job.link);
+  if (job.parties == mpc::kQuartet) RETURN_IF_ERROR(FitToQuartet(program));
   program.plan = MakePlan(program, order);
   return program;
 }

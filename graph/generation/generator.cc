@@ -6,6 +6,7 @@
 #include "graph/model/decoder.h"
 #include "mpc/base/status_macros.h"
 #include "mpc/base/wipe.h"
+#include "mpc/checked/local.h"
 #include "mpc/masked/local.h"
 
 namespace tercet::graph {
@@ -13,26 +14,27 @@ namespace {
 
 using SharesByName = absl::flat_hash_map<std::string_view, SharePtr>;
 
-SharePtr UnmaskedShare(mpc::PartyId party, std::span<const double> values) {
+SharePtr UnmaskedShare(mpc::PartyId party, int parties, std::span<const double> values) {
   std::vector<mpc::Word> words(values.size());
   for (size_t i = 0; i < words.size(); ++i) words[i] = std::llround(values[i] * (1 << kCueScale));
-  auto share = mpc::Share::Uninitialized(mpc::Form::kMasked, words.size());
-  mpc::ShareConstant(party, words, share);
+  auto share = mpc::Share::Uninitialized(mpc::Form::kMasked, words.size(), parties);
+  (parties == mpc::kTrio ? mpc::ShareConstant : mpc::checked::ShareConstant)(party, words, share);
   return std::make_shared<const mpc::Share>(std::move(share));
 }
 
-// Keys for two programs. Each pair's key makes these two, and nothing else.
-absl::StatusOr<std::array<mpc::PairKeys, 2>> SplitKeys(const mpc::PairKeys& keys) {
-  std::array<mpc::PairKeys, 2> split;
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
-    if (!keys[peer]) continue;
-    ASSIGN_OR_RETURN(mpc::Prg stream, mpc::Prg::Create(*keys[peer]));
-    for (mpc::PairKeys& half : split) {
+// Keys for two programs. Each key makes these two, and nothing else.
+template <typename Keys>
+absl::StatusOr<std::array<Keys, 2>> SplitKeys(const Keys& keys) {
+  std::array<Keys, 2> split;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!keys[i]) continue;
+    ASSIGN_OR_RETURN(mpc::Prg stream, mpc::Prg::Create(*keys[i]));
+    for (Keys& half : split) {
       std::array<mpc::Word, mpc::Key::kBytes / sizeof(mpc::Word)> words{};
       const std::span<char> bytes(reinterpret_cast<char*>(words.data()), mpc::Key::kBytes);
       const absl::Cleanup wiper = [&] { mpc::Wipe(bytes); };
       RETURN_IF_ERROR(stream.Fill(words));
-      ASSIGN_OR_RETURN(half[peer], mpc::Key::FromBytes({bytes.data(), bytes.size()}));
+      ASSIGN_OR_RETURN(half[i], mpc::Key::FromBytes({bytes.data(), bytes.size()}));
     }
   }
   return split;
@@ -125,7 +127,7 @@ SharePtr Generator::Banned(const PassShape& pass, mpc::PartyId party) const {
     for (const int64_t token : decoder.suppressed()) flags[token] = 1;
     for (const int64_t token : rule.tokens()) flags[token] = !rule.only();
   }
-  return UnmaskedShare(party, banned);
+  return UnmaskedShare(party, parties_, banned);
 }
 
 absl::StatusOr<JobResult> Generator::RunEncoder(const Program& program, const JobContext& context) {
@@ -143,14 +145,17 @@ absl::StatusOr<JobResult> Generator::Run(const Pass& pass, JobContext context) {
   if (!cue_program) return RunEncoder(*program, context);
   const PassShape& shape = pass.shape;
   SharesByName shares = {
-      {kBlankName, ShareOf(std::vector<MaskedWord>(1))},
-      {kTokensName, ShareOf(std::span(sequence_.tokens).subspan(shape.earlier, shape.fresh))},
+      {kBlankName, ShareOf(std::vector<MaskedWord>(1), parties_)},
+      {kTokensName,
+       ShareOf(std::span(sequence_.tokens).subspan(shape.earlier, shape.fresh), parties_)},
       {kNoiseName, step_.noise},
       {kBannedName, Banned(shape, context.party)},
-      {kLostStateName, ShareOf(std::span(sequence_.lost).last(1))}};
+      {kLostStateName, ShareOf(std::span(sequence_.lost).last(1), parties_)}};
 
   ASSIGN_OR_RETURN(const auto keys, SplitKeys(context.keys));
+  ASSIGN_OR_RETURN(const auto group_keys, SplitKeys(context.group_keys));
   context.keys = keys[0];
+  context.group_keys = group_keys[0];
   ASSIGN_OR_RETURN(const JobResult cues,
                    Execute(*cue_program, context, weights_, InputsOf(*cue_program, shares)));
   for (size_t i = 0; i < cues.kept.size(); ++i)
@@ -159,7 +164,7 @@ absl::StatusOr<JobResult> Generator::Run(const Pass& pass, JobContext context) {
     const auto is_input = [&](const auto& cue) { return cue.first.name == input.name; };
     const auto cue = std::ranges::find_if(cue_program->kept, is_input);
     if (cue == cue_program->kept.end() || cue->first.secret) continue;
-    shares[input.name] = UnmaskedShare(context.party, cue->first.values);
+    shares[input.name] = UnmaskedShare(context.party, parties_, cue->first.values);
   }
   for (size_t i = 0; i < sequence_.encoded.size(); ++i) {
     shares[sequence_.encoded[i].name] = sequence_.encoded_shares[i];
@@ -171,6 +176,7 @@ absl::StatusOr<JobResult> Generator::Run(const Pass& pass, JobContext context) {
   }
 
   context.keys = keys[1];
+  context.group_keys = group_keys[1];
   context.writable = caches;
   ASSIGN_OR_RETURN(JobResult result,
                    Execute(*program, context, weights_, InputsOf(*program, shares)));
@@ -180,7 +186,7 @@ absl::StatusOr<JobResult> Generator::Run(const Pass& pass, JobContext context) {
   sequence_.lost.insert(sequence_.lost.end(), shape.fresh, FailureOf(result));
   if (shape.scored > 0) chosen_ = WordsOf(*result.kept.back());
   result.rounds += cues.rounds;
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
+  for (const mpc::PartyId peer : mpc::EveryParty(parties_)) {
     result.bytes_sent_to[peer] += cues.bytes_sent_to[peer];
   }
   return result;

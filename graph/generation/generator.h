@@ -34,6 +34,7 @@ class Generator {
             PartCompiler compile, Sequence sequence)
       : graph_(graph),
         weights_(weights),
+        parties_(terms.parties),
         planner_(graph, std::move(terms), std::move(compile)),
         sequence_(std::move(sequence)) {}
 
@@ -56,6 +57,7 @@ class Generator {
 
   const proto::Graph& graph_;
   const std::span<const mpc::Share> weights_;
+  const int parties_;
   PassPlanner planner_;
   Sequence sequence_;
   StepInputs step_;

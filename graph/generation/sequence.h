@@ -9,20 +9,24 @@
 
 namespace tercet::graph {
 
-// The two components of one masked element.
-using MaskedWord = std::array<mpc::Word, 2>;
+// The components of one masked element.
+using MaskedWord = std::array<mpc::Word, mpc::WordsPerElement(mpc::Form::kMasked, mpc::kQuartet)>;
 
 std::vector<MaskedWord> WordsOf(const mpc::Share& masked);
-SharePtr ShareOf(std::span<const MaskedWord> words);
+SharePtr ShareOf(std::span<const MaskedWord> words, int parties);
 
 // The keys or the values of one layer, as operands of shape [heads, slots, head size]. A copy
 // shares the original's memory until it is made writable, so the original stays good whatever
 // follows.
 class Cache {
  public:
-  Cache(int64_t heads, int64_t head_size) : heads_(heads), head_size_(head_size) {}
+  Cache(int64_t heads, int64_t head_size, int parties)
+      : heads_(heads), head_size_(head_size), parties_(parties) {}
   Cache(const Cache& other)
-      : heads_(other.heads_), head_size_(other.head_size_), share_(other.share_) {}
+      : heads_(other.heads_),
+        head_size_(other.head_size_),
+        parties_(other.parties_),
+        share_(other.share_) {}
   Cache& operator=(const Cache&) = delete;
 
   int64_t BytesFor(int64_t slots) const;
@@ -36,12 +40,13 @@ class Cache {
 
   int64_t heads_;
   int64_t head_size_;
+  int parties_;
   std::shared_ptr<mpc::Share> share_;
   bool owned_ = false;
 };
 
 struct Sequence {
-  explicit Sequence(const proto::Decoder& decoder);
+  Sequence(const proto::Decoder& decoder, int parties);
 
   int64_t length() const { return std::ssize(tokens); }
   // The tokens that the caches hold.

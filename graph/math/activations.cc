@@ -34,7 +34,7 @@ std::optional<Value> ByTree(Builder& b, const Value& x, const Saturating& s) {
   // A table and its rescale beside two signs, and the choice among the three parts.
   constexpr Effort kByTable{.rounds = 2, .swapped_bits = 180, .dealt_bits = 1200};
   constexpr double kOverlap = 4, kTolerance = 5e-5;
-  if (!b.saves_rounds()) return std::nullopt;
+  if (!b.may_walk()) return std::nullopt;
   const double edge = s.reach + kOverlap, bound = b.Bound(x);
   Course course{.scale = TableScale(b), .absolute = kTolerance, .relative = kTolerance};
   const auto add_tail = [&](double low, double high, Tail t) {

@@ -33,7 +33,7 @@ Value HeldToFormat(Builder& b, const Value& y) {
 }  // namespace
 
 std::optional<Value> ExpByTree(Builder& b, const Value& x, double lowest, double highest) {
-  if (!b.saves_rounds() || x.mask() != nullptr) return std::nullopt;
+  if (!b.may_walk() || x.mask() != nullptr) return std::nullopt;
   const auto exp = [](double v) { return std::exp(v); };
   return b.Walk(x,
                 InFormat(b,
@@ -45,7 +45,7 @@ std::optional<Value> ExpByTree(Builder& b, const Value& x, double lowest, double
 }
 
 std::optional<Value> LogByTree(Builder& b, const Value& given) {
-  if (!b.saves_rounds()) return std::nullopt;
+  if (!b.may_walk()) return std::nullopt;
   const Value x = b.Widened(given, 2);
   const double unit = UnitOf(x);
   const auto log = [](double v) { return std::log(v); };
@@ -59,7 +59,7 @@ std::optional<Value> LogByTree(Builder& b, const Value& given) {
 }
 
 std::optional<Value> RootByTree(Builder& b, const Value& given, int sign) {
-  if (!b.saves_rounds()) return std::nullopt;
+  if (!b.may_walk()) return std::nullopt;
   const Value x = b.Widened(given, 2);
   const double unit = UnitOf(x);
   const auto root = [sign](double v) { return sign > 0 ? std::sqrt(v) : 1 / std::sqrt(v); };
@@ -74,7 +74,7 @@ std::optional<Value> RootByTree(Builder& b, const Value& given, int sign) {
 }
 
 std::optional<Value> DivideByTree(Builder& b, const Value& numerator, const Value& denominator) {
-  if (!b.saves_rounds() || numerator.mask() != nullptr || numerator.is_ordered_float() ||
+  if (!b.may_walk() || numerator.mask() != nullptr || numerator.is_ordered_float() ||
       !(b.Bound(numerator) < 0x1p60)) {
     return std::nullopt;
   }

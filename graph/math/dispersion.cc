@@ -18,7 +18,7 @@ constexpr double kOverlapOfNoise = 0.75;
 
 std::optional<Dispersion> DispersionByTree(Builder& b, const Value& x, int axis, double epsilon,
                                            bool centre, double result_bound) {
-  if (!b.saves_rounds()) return std::nullopt;
+  if (!b.may_walk()) return std::nullopt;
   const int scale = x.secret()->scale;
   const auto count = static_cast<double>(x.dim(axis));
   const double bound = b.Bound(x), noise = std::pow(std::ldexp(kNoiseUnits, -scale), 2);

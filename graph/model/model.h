@@ -9,6 +9,7 @@
 #include "graph/program/link_profile.h"
 #include "graph/tensor/encoding.h"
 #include "graph/tensor/tensor.h"
+#include "mpc/channel/roles.h"
 #include "proto/graph.pb.h"
 #include "tercet/model_options.h"
 #include "tercet/tensor.h"
@@ -35,6 +36,7 @@ struct Model {
   std::map<std::string, Tensor> exact_weights;
   // What `check` and `inspect` plan for. Deployed parties choose their own.
   LinkProfile link;
+  int parties = mpc::kTrio;
   // Where it came from, so that a refusal can try other options before it advises them.
   std::string file;
   ModelOptions options;

@@ -1,5 +1,7 @@
 #include "graph/overflow/lengths.h"
 
+#include "mpc/checked/local.h"
+
 namespace tercet::graph {
 namespace {
 
@@ -85,10 +87,13 @@ class Summing {
 // The sizes, in x's own units, of squares that are taken after a shift.
 class Sizing {
  public:
-  Sizing(const Secret& x, double terms) : x_(x), root_(std::sqrt(terms)) {}
+  Sizing(const Circuit& circuit, const Secret& x, double terms)
+      : x_(x),
+        root_(std::sqrt(terms)),
+        error_(circuit.for_quartet() ? mpc::checked::kErrorOfShiftedWords : kShiftError) {}
 
   int Ring(int shift) const { return std::min(x_.bits - shift, kRingBits); }
-  double Noise(int shift) const { return shift == 0 ? 0 : std::ldexp(kShiftError * root_, shift); }
+  double Noise(int shift) const { return shift == 0 ? 0 : std::ldexp(error_ * root_, shift); }
   // The longest group whose squares stay within a quarter of their ring.
   double Capacity(int shift) const {
     return std::ldexp(std::sqrt(std::ldexp(1, Ring(shift) - 2)), shift) - Noise(shift);
@@ -117,6 +122,7 @@ class Sizing {
  private:
   const Secret& x_;
   double root_;
+  double error_;
 };
 
 }  // namespace
@@ -135,7 +141,7 @@ double Squares::LengthOf(double value) const {
 std::optional<Lengths> MeasureLengths(Circuit& circuit, const Secret& x, const Groups& groups,
                                       Resolution wanted) {
   const Summing summing = std::visit([](const auto& each) { return Summing(each); }, groups);
-  const Sizing sizing(x, summing.terms());
+  const Sizing sizing(circuit, x, summing.terms());
   const double longest = std::min(std::ldexp(wanted.longest, x.scale), sizing.longest());
   const double noise = std::ldexp(wanted.noise, x.scale);
   const int least_shift = std::clamp(x.width() - kTypicalBits, 0, kSpareBits);

@@ -49,6 +49,7 @@ class Adviser {
   absl::StatusOr<CheckReport> Try(const ModelOptions& options) const {
     ASSIGN_OR_RETURN(Model other, PrepareModel(model_.file, options));
     other.link = model_.link;
+    other.parties = model_.parties;
     ASSIGN_OR_RETURN(const auto bound, BindInputs(other.graph.signature(), inputs_));
     return Check(other, bound, fetch_, tolerance_);
   }

@@ -57,6 +57,7 @@ class Hasher {
     VisitFields(object, [this](const auto&... fields) { this->Add(fields...); });
   }
 
+  void One(const Slot& slot) { Add(slot.form, slot.size); }
   // Names and origins change nothing that is computed.
   void One(const Step& s) { Add(s.operation, s.inputs, s.output); }
   void One(const Port& p) {
@@ -78,6 +79,7 @@ absl::StatusOr<std::string> Digest(const Program& program) {
   Hasher hasher;
   hasher.Add(kProtocolRevision, program.slots, program.steps, program.inputs, program.weights,
              program.outputs, program.plan.actions);
+  if (program.parties != mpc::kTrio) hasher.Add(program.parties);
   if (program.flag) hasher.Add(program.flag->slot);
   for (const auto& [tensor, slot] : program.kept) {
     hasher.Add(tensor.secret ? slot : -1);

@@ -4,6 +4,7 @@
 
 #include "graph/program/planner.h"
 #include "graph/program/prices.h"
+#include "graph/program/trim.h"
 #include "mpc/base/overloaded.h"
 
 namespace tercet::graph {
@@ -56,29 +57,6 @@ void ChooseJoins(Program& program, const Prices& prices) {
   }
 }
 
-// Gates are written to fill a word, before it is known how much of it is read.
-void TrimGates(Program& program) {
-  std::vector<int> read(program.slots.size());
-  for (const SlotId result : program.Results()) read[result] = 64;
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    const int needed = read[step->output];
-    const auto trim = [needed](int& bits) {
-      bits = std::clamp(needed, 1, bits);
-      return 64;
-    };
-    const int bits =
-        std::visit(Overloaded{[&](mpc::Multiply& gate) { return trim(gate.bits); },
-                              [&](mpc::Tree& gate) { return trim(gate.bits); },
-                              [&](mpc::TreeOfSquares& squares) { return trim(squares.tree.bits); },
-                              [](mpc::Rescale& rescale) { return rescale.shift + rescale.bits; },
-                              [](mpc::Rectify& rectify) { return rectify.bits; },
-                              [&](step::ShiftSum& drop) { return needed + drop.shift; },
-                              [&]<typename T>(T&) { return step::Linear<T> ? needed : 64; }},
-                   step->operation);
-    for (const SlotId input : step->inputs) read[input] = std::clamp(bits, read[input], 64);
-  }
-}
-
 // The dealer has nothing to deal of a sum in which its word is 0.
 void SkipEmptyDeals(Program& program) {
   std::vector<bool> of_evaluators(program.slots.size());
@@ -106,7 +84,7 @@ void SkipEmptyDeals(Program& program) {
 
 void FitToLink(Program& program, const LinkProfile& link) {
   if (link.is_loopback()) return;
-  TrimGates(program);
+  TrimToBitsRead(program);
   SkipEmptyDeals(program);
   ChooseJoins(program, Prices(link));
 }

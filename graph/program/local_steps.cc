@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "mpc/base/overloaded.h"
+#include "mpc/checked/local.h"
 #include "mpc/masked/local.h"
 #include "mpc/masked/party.h"
 
@@ -100,12 +101,20 @@ void Constant::OnShares(const ShareCall& call) const {
   mpc::ShareConstant(call.party.id(), *values, call.out);
 }
 
+void Constant::OnShares(const QuartetCall& call) const {
+  mpc::checked::ShareConstant(call.party, *values, call.out);
+}
+
 bool Convert::Plain(const WordCall& call) const {
   std::ranges::copy(call.inputs[0], call.out.begin());
   return true;
 }
 void Convert::OnShares(const ShareCall& call) const {
   mpc::Convert(call.party.id(), *call.inputs[0], call.out);
+}
+
+void Convert::OnShares(const QuartetCall& call) const {
+  mpc::checked::Convert(call.party, *call.inputs[0], call.out);
 }
 
 bool ShiftDown::Plain(const WordCall& call) const {
@@ -142,6 +151,14 @@ void Product::OnShares(const ShareCall& call) const {
   mpc::FinishProduct(call.party.id(), call.out.first);
 }
 
+void Product::OnShares(const QuartetCall& call) const {
+  for (const auto word : mpc::ComponentsOf(call.out)) {
+    Multiply(*this, (call.inputs[0]->*word).data(), (call.inputs[1]->*word).data(),
+             (call.out.*word).data(), bits + 1, call.threads);
+  }
+  mpc::checked::FinishProduct(call.party, call.out);
+}
+
 bool SumOfSquares::Plain(const WordCall& call) const {
   mpc::Words squares(call.inputs[0].size());
   mpc::PlainShift({call.inputs, squares, nullptr, call.seed}, shift);
@@ -151,6 +168,10 @@ bool SumOfSquares::Plain(const WordCall& call) const {
 }
 void SumOfSquares::OnShares(const ShareCall& call) const {
   mpc::SumOfShiftedSquares(call.party.id(), *call.inputs[0], axis, shift, bits, call.out.first);
+}
+
+void SumOfSquares::OnShares(const QuartetCall& call) const {
+  mpc::checked::SumOfShiftedSquares(call.party, *call.inputs[0], axis, shift, bits, call.out);
 }
 
 }  // namespace tercet::graph::step

@@ -27,6 +27,14 @@ struct ShareCall {
   mpc::ThreadPool* threads;
 };
 
+// The same in a quartet, where no local step draws.
+struct QuartetCall {
+  mpc::PartyId party;
+  mpc::ShareInputs inputs;
+  mpc::Share& out;
+  mpc::ThreadPool* threads;
+};
+
 // A linear step runs its plain meaning on each component of the shares. Any other says how it runs.
 template <typename T>
 concept Linear = mpc::Primitive<T> && T::kLinear;
@@ -103,6 +111,7 @@ struct Constant {
   bool IsWorkable() const { return true; }
   bool Plain(const mpc::WordCall& call) const;
   void OnShares(const ShareCall& call) const;
+  void OnShares(const QuartetCall& call) const;
 };
 
 // Masked to operand or sum, or operand to sum.
@@ -111,6 +120,7 @@ struct Convert {
   bool IsWorkable() const { return true; }
   bool Plain(const mpc::WordCall& call) const;
   void OnShares(const ShareCall& call) const;
+  void OnShares(const QuartetCall& call) const;
 };
 
 // A masked value that is valid in `bits`, divided by 2^shift to within 1.5 units.
@@ -149,6 +159,7 @@ struct Product {
   bool IsWorkable() const { return true; }
   bool Plain(const mpc::WordCall& call) const;
   void OnShares(const ShareCall& call) const;
+  void OnShares(const QuartetCall& call) const;
 };
 
 // ShiftDown, then the sums of the squares along an axis, in one pass. The shift may be 0.
@@ -161,6 +172,7 @@ struct SumOfSquares {
   bool IsWorkable() const { return shift >= 0 && shift < bits && mpc::IsRing(bits); }
   bool Plain(const mpc::WordCall& call) const;
   void OnShares(const ShareCall& call) const;
+  void OnShares(const QuartetCall& call) const;
 };
 
 }  // namespace tercet::graph::step

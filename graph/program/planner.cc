@@ -138,8 +138,7 @@ class Recorder {
 std::optional<mpc::ProtocolCost> CostOf(const Program& program, const Step& step) {
   return std::visit(
       [&]<typename T>(const T& operation) -> std::optional<mpc::ProtocolCost> {
-        if constexpr (mpc::Interactive<T>)
-          return operation.Cost(program.slots[step.inputs[0]].size);
+        if constexpr (Sending<T>) return operation.Cost(program.slots[step.inputs[0]].size);
         return std::nullopt;
       },
       step.operation);
@@ -147,7 +146,8 @@ std::optional<mpc::ProtocolCost> CostOf(const Program& program, const Step& step
 
 int64_t MultiplyAdds(const Program& program, const Step& step) {
   const auto* product = std::get_if<step::Product>(&step.operation);
-  return product == nullptr ? 0 : program.slots[step.output].size * product->depth();
+  return product == nullptr ? 0
+                            : program.runs() * program.slots[step.output].size * product->depth();
 }
 
 void RemoveDeadSteps(Program& program) {

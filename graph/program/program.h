@@ -17,8 +17,9 @@ namespace tercet::graph {
 struct Slot {
   mpc::Form form = mpc::Form::kMasked;
   int64_t size = 0;
+  int parties = mpc::kTrio;
 
-  int64_t bytes() const { return size * mpc::WordsPerElement(form) * sizeof(mpc::Word); }
+  int64_t bytes() const { return size * mpc::WordsPerElement(form, parties) * sizeof(mpc::Word); }
 };
 
 // An input, weight or output. Inputs and outputs are masked, and travel at `encoding.width` bits.
@@ -70,6 +71,7 @@ struct Plan {
 };
 
 struct Program {
+  int parties = mpc::kTrio;
   std::vector<Slot> slots;
   std::vector<Step> steps;  // Each reads only slots written before it.
   std::vector<Origin> origins;
@@ -83,6 +85,9 @@ struct Program {
   Plan plan;
   // SHA-256 of all that decides what the parties compute and send.
   std::string digest;
+
+  // How often each party takes each step.
+  int runs() const { return parties == mpc::kQuartet ? 2 : 1; }
 
   // The slots that outlast the steps.
   std::vector<SlotId> Results() const {

@@ -5,16 +5,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "graph/program/planner.h"
+#include "graph/runtime/sides.h"
 #include "mpc/base/status_macros.h"
-#include "mpc/masked/party.h"
 
 namespace tercet::graph {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The dealer gathers its small messages into few frames, but never keeps party 2 waiting through
-// this much work.
+// A dealer gathers its small messages into few frames, but never keeps their receiver waiting
+// through this much work.
 constexpr int64_t kLongStep = 1 << 18;
 
 bool Fits(const mpc::Share& share, const Slot& slot) {
@@ -22,34 +22,31 @@ bool Fits(const mpc::Share& share, const Slot& slot) {
 }
 
 // Weights are only borrowed, and state may outlive its model.
-SharePtr Owning(const SharePtr& share) {
+SharePtr Owning(const SharePtr& share, int parties) {
   if (share.use_count() > 0) return share;
-  auto copy = std::make_shared<mpc::Share>(mpc::Share::Uninitialized(share->form, share->size()));
-  std::copy(share->first.begin(), share->first.end(), copy->first.begin());
-  std::copy(share->second.begin(), share->second.end(), copy->second.begin());
-  return copy;
+  auto copy = mpc::Share::Uninitialized(share->form, share->size(), parties);
+  for (const auto component : mpc::ComponentsOf(copy))
+    std::ranges::copy(*share.*component, (copy.*component).begin());
+  return std::make_shared<const mpc::Share>(std::move(copy));
 }
 
-template <step::Local T>
-void RunOnShares(const T& operation, const step::ShareCall& call) {
-  if constexpr (step::Linear<T>) {
-    std::vector<std::span<const mpc::Word>> components(call.inputs.size());
-    for (const auto component : {&mpc::Share::first, &mpc::Share::second}) {
-      if ((call.out.*component).size() == 0) continue;
-      for (size_t i = 0; i < components.size(); ++i) components[i] = call.inputs[i]->*component;
-      operation.Plain({components, call.out.*component, call.threads});
-    }
-  } else {
-    operation.OnShares(call);
+template <step::Linear T>
+void RunOnComponents(const T& operation, mpc::ShareInputs inputs, mpc::Share& out,
+                     mpc::ThreadPool* threads) {
+  std::vector<std::span<const mpc::Word>> components(inputs.size());
+  for (const auto component : mpc::ComponentsOf(out)) {
+    for (size_t i = 0; i < components.size(); ++i) components[i] = inputs[i]->*component;
+    operation.Plain({components, out.*component, threads});
   }
 }
 
+template <typename Side>
 class Execution {
  public:
-  Execution(const Program& program, const JobContext& context, mpc::Party party)
+  Execution(const Program& program, const JobContext& context, typename Side::Party party)
       : program_(program),
         context_(context),
-        party_(std::move(party)),
+        side_{std::move(party)},
         shares_(program.slots.size()) {
     result_.origins.resize(program.origins.size());
   }
@@ -75,20 +72,21 @@ class Execution {
       action.kind == Action::kRun ? Start(program_.steps[action.index]) : Round();
       RETURN_IF_ERROR(party_.status());
     }
+    RETURN_IF_ERROR(side_.Finish(program_));
     for (const Port& output : program_.outputs) {
-      const bool released = output.state_of.empty() && !party_.is_dealer();
       const SharePtr& share = shares_[output.slot];
-      result_.pieces.push_back(released ? party_.Release(*share, output.encoding.width) : "");
-      result_.state.push_back(output.state_of.empty() ? nullptr : Owning(share));
+      const bool is_state = !output.state_of.empty();
+      result_.pieces.push_back(is_state ? "" : side_.Release(*share, output.encoding.width));
+      result_.state.push_back(is_state ? Owning(share, program_.parties) : nullptr);
     }
     for (const auto& [tensor, slot] : program_.kept) {
-      result_.kept.push_back(tensor.secret ? Owning(shares_[slot]) : nullptr);
+      result_.kept.push_back(tensor.secret ? Owning(shares_[slot], program_.parties) : nullptr);
     }
-    if (program_.flag) result_.flag = shares_[program_.flag->slot];
-    if (program_.flag && !party_.is_dealer()) {
-      result_.flag_piece = party_.Release(*shares_[program_.flag->slot], 1);
+    if (program_.flag) {
+      result_.flag = shares_[program_.flag->slot];
+      result_.flag_piece = side_.Release(*result_.flag, 1);
     }
-    RETURN_IF_ERROR(party_.Finish());
+    RETURN_IF_ERROR(party_.status());
     result_.bytes_sent_to = party_.bytes_sent_to();
     return std::move(result_);
   }
@@ -96,7 +94,7 @@ class Execution {
  private:
   struct InFlight {
     const Step* step;
-    std::unique_ptr<mpc::Protocol> protocol;
+    std::unique_ptr<typename Side::Protocol> protocol;
     int rounds;
     int round = 0;
   };
@@ -109,17 +107,21 @@ class Execution {
     }
     std::visit(
         [&]<typename T>(const T& operation) {
-          if constexpr (mpc::Interactive<T>) {
+          if constexpr (step::Linear<T>) {
+            RunOnComponents(operation, inputs, BeginLocal(step), context_.threads);
+          } else if constexpr (Side::template kLaunches<T>) {
             Launch(step, operation.Start(inputs));
+          } else if constexpr (requires(typename Side::Call call) { operation.OnShares(call); }) {
+            operation.OnShares(side_.CallOn(inputs, BeginLocal(step), context_.threads));
           } else {
-            RunOnShares(operation, {party_, inputs, BeginLocal(step), context_.threads});
+            side_.Fail(absl::InternalError("the program is for another number of parties"));
           }
         },
         step.operation);
     Charge(step);
   }
 
-  void Launch(const Step& step, std::unique_ptr<mpc::Protocol> protocol) {
+  void Launch(const Step& step, std::unique_ptr<typename Side::Protocol> protocol) {
     Hold(protocol->bytes());
     InFlight flight{&step, std::move(protocol), CostOf(program_, step)->rounds};
     if (flight.rounds == 0) return Land(flight);
@@ -140,12 +142,14 @@ class Execution {
     const Slot& slot = program_.slots[step.output];
     const int64_t work = slot.size + MultiplyAdds(program_, step);
     work_done_ += static_cast<double>(MultiplyAdds(program_, step));
-    if (party_.is_dealer() && (work_since_flush_ += work) > kLongStep) {
-      party_.Flush();
+    if ((work_since_flush_ += work) > kLongStep) {
+      side_.FlushDeals();
       work_since_flush_ = 0;
     }
     std::shared_ptr<mpc::Share> out = InPlace(step);
-    if (!out) out = std::make_shared<mpc::Share>(mpc::Share::Uninitialized(slot.form, slot.size));
+    if (!out)
+      out = std::make_shared<mpc::Share>(
+          mpc::Share::Uninitialized(slot.form, slot.size, slot.parties));
     Hold(out->bytes());
     shares_[step.output] = out;
     return *out;
@@ -158,9 +162,9 @@ class Execution {
       flight.protocol->Send(party_, flight.round);
       Charge(*flight.step);
     }
-    if (!party_.is_dealer()) party_.Flush();
+    side_.FlushSwaps();
     for (InFlight& flight : in_flight_) {
-      if (!party_.is_dealer()) flight.protocol->Receive(party_, flight.round);
+      if (side_.receives()) flight.protocol->Receive(party_, flight.round);
       Charge(*flight.step);
     }
     // Landing may wait for the dealer, which may wait for an evaluator that is still sending.
@@ -194,7 +198,8 @@ class Execution {
   // Gives the step's node the time and traffic since the last call.
   void Charge(const Step& step) {
     const Clock::time_point now = Clock::now();
-    const int64_t sent = std::reduce(party_.bytes_sent_to().begin(), party_.bytes_sent_to().end());
+    const mpc::PerParty<int64_t> sent_to = party_.bytes_sent_to();
+    const int64_t sent = std::reduce(sent_to.begin(), sent_to.end());
     OriginUsage& usage = result_.origins[step.origin];
     usage.seconds += std::chrono::duration<double>(now - std::exchange(last_charge_, now)).count();
     usage.bytes_sent += sent - std::exchange(bytes_charged_, sent);
@@ -202,7 +207,8 @@ class Execution {
 
   const Program& program_;
   const JobContext& context_;
-  mpc::Party party_;
+  Side side_;
+  typename Side::Party& party_ = side_.party;
   std::vector<SharePtr> shares_;
   std::vector<InFlight> in_flight_;
   JobResult result_;
@@ -213,28 +219,36 @@ class Execution {
   int64_t bytes_charged_ = 0;
 };
 
+template <typename Side, typename Keys>
+absl::StatusOr<JobResult> ExecuteAs(const Program& program, const JobContext& context,
+                                    const Keys& keys, std::span<const mpc::Share> weights,
+                                    std::span<SharePtr> inputs) {
+  ASSIGN_OR_RETURN(auto party, Side::Party::Create(context.party, keys, *context.link));
+  Execution<Side> execution(program, context, std::move(party));
+  for (size_t i = 0; i < weights.size(); ++i) {
+    RETURN_IF_ERROR(execution.Bind(program.weights[i], SharePtr(SharePtr(), &weights[i])));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    RETURN_IF_ERROR(execution.Bind(program.inputs[i], std::move(inputs[i])));
+  }
+  return execution.Run();
+}
+
 }  // namespace
 
 absl::StatusOr<JobResult> Execute(const Program& program, const JobContext& context,
                                   std::span<const mpc::Share> weights,
                                   std::vector<SharePtr> inputs) {
   if (inputs.size() + 1 == program.inputs.size() && program.inputs.back().name == kLostStateName) {
-    inputs.push_back(std::make_shared<const mpc::Share>(mpc::Share::Zeros(1)));
+    inputs.push_back(std::make_shared<const mpc::Share>(mpc::Share::Zeros(1, program.parties)));
   }
   if (weights.size() != program.weights.size() || inputs.size() != program.inputs.size()) {
     return absl::InternalError("the shares do not match the program's inputs and weights");
   }
-  ASSIGN_OR_RETURN(mpc::Party party,
-                   mpc::Party::Create(context.party, context.keys, *context.link));
   try {
-    Execution execution(program, context, std::move(party));
-    for (size_t i = 0; i < weights.size(); ++i) {
-      RETURN_IF_ERROR(execution.Bind(program.weights[i], SharePtr(SharePtr(), &weights[i])));
-    }
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      RETURN_IF_ERROR(execution.Bind(program.inputs[i], std::move(inputs[i])));
-    }
-    return execution.Run();
+    if (program.parties == mpc::kQuartet)
+      return ExecuteAs<QuartetSide>(program, context, context.group_keys, weights, inputs);
+    return ExecuteAs<TrioSide>(program, context, context.keys, weights, inputs);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
         absl::StrCat("party ", context.party, " ran out of memory"));

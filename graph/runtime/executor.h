@@ -7,8 +7,8 @@
 
 #include "graph/program/program.h"
 #include "mpc/base/thread_pool.h"
+#include "mpc/channel/group_keys.h"
 #include "mpc/channel/link.h"
-#include "mpc/channel/prg.h"
 
 namespace tercet::graph {
 
@@ -22,6 +22,8 @@ struct JobContext {
   std::function<void(double)> progress;
   // The inputs that step::Overwrite may change in place. Nothing else may be reading them.
   std::span<const std::shared_ptr<mpc::Share>> writable;
+  // A quartet's, in place of `keys`, and as fresh.
+  mpc::GroupKeys group_keys;
 };
 
 using SharePtr = std::shared_ptr<const mpc::Share>;
@@ -34,11 +36,11 @@ struct OriginUsage {
 
 // What one party measured, and its part of the results.
 struct JobResult {
-  // Both by Program::outputs. An output has a piece at each evaluator, for the client to pass to
-  // mpc::Combine, unless it is state: then it has a share at every party.
+  // Both by Program::outputs. An output has a piece at each party but a trio's dealer, for the
+  // client to pass to mpc::Combine, unless it is state: then it has a share at every party.
   std::vector<std::string> pieces;
   std::vector<SharePtr> state;
-  // An evaluator's piece of the program's flag, at one bit an element.
+  // Likewise, a piece of the program's flag, at one bit an element.
   std::string flag_piece;
   // By Program::kept, and null for what is public.
   std::vector<SharePtr> kept;
@@ -53,7 +55,8 @@ struct JobResult {
 
 // Runs one party's side of the program. Shares are in the order of the program's ports, and are
 // not written to unless they are `writable`. A new session may leave out kLostStateName. Fails if
-// they do not match the ports, or with the link's error.
+// they do not match the ports, or with the link's error. A quartet returns nothing before its final
+// check has passed.
 absl::StatusOr<JobResult> Execute(const Program& program, const JobContext& context,
                                   std::span<const mpc::Share> weights,
                                   std::vector<SharePtr> inputs);

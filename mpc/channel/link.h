@@ -11,11 +11,12 @@ namespace tercet::mpc {
 // No frame is larger than this, and none is empty.
 inline constexpr size_t kMaxFrameBytes = 256 << 10;
 
-// One party's ordered, private connections to the other two, for one job. Used by one thread.
+// One party's ordered, private connections to the others, for one job. Used by one thread.
 //
-// No frame goes to the dealer. The evaluators each send a whole round before they receive it, so
+// No data goes to the dealer. The evaluators each send a whole round before they receive it, so
 // frames between them must be accepted even while the receiver is sending. The dealer runs ahead,
-// so its Send should block once an evaluator has some megabytes waiting.
+// so its Send should block once an evaluator has some megabytes waiting, as should party 1's to a
+// second dealer, which trails.
 class Link {
  public:
   virtual ~Link() = default;

@@ -22,7 +22,7 @@ class Comparing final : public Protocol {
     ForEachSlice(x_.size(), [&](size_t begin, size_t count) {
       const Circuit circuit(layout_, begin, count, scratch_.data());
       if (round == 0) CompareDigits(party, circuit, begin, count);
-      if (round < layout_.levels()) return circuit.SendLevel(party, round);
+      if (round < layout_.levels()) return SendLevel(circuit, party, round);
       party.Remask(circuit.signs(), circuit.spare(), circuit.rows());
       if (party.is_dealer()) FromPlane(circuit.signs().data(), result_.first.subspan(begin, count));
       FromPlane(circuit.spare().data(), result_.second.subspan(begin, count));
@@ -32,7 +32,7 @@ class Comparing final : public Protocol {
   void Receive(Party& party, int round) override {
     ForEachSlice(x_.size(), [&](size_t begin, size_t count) {
       const Circuit circuit(layout_, begin, count, scratch_.data());
-      if (round < layout_.levels()) return circuit.ReceiveLevel(party, round);
+      if (round < layout_.levels()) return ReceiveLevel(circuit, party, round);
       party.ReceivePart(circuit.spare(), circuit.rows());
       XorInto(circuit.signs(), circuit.spare().data());
       FromPlane(circuit.signs().data(), result_.first.subspan(begin, count));

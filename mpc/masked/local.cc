@@ -7,17 +7,11 @@
 #include "mpc/masked/party.h"
 
 namespace tercet::mpc {
-namespace {
 
-// What a party adds to its two components so that dropping bits rounds each to the nearest.
-// Truncating is centred only if the masks' low bits are random, and a constant's are not. Party 1's
-// mask rounds ties up and party 2's down, so that masks on a coarse grid cancel too.
 std::array<Word, 2> RoundingOffsets(PartyId party, int shift) {
   const Word ties_up = Word{1} << shift >> 1, ties_down = LowMask(shift) >> 1;
   return {party == kDealer ? ties_up : ties_down, party == kFirstEvaluator ? ties_up : ties_down};
 }
-
-}  // namespace
 
 void ShareConstant(PartyId party, std::span<const Word> values, Share& out) {
   std::fill(out.second.begin(), out.second.end(), 0);
@@ -63,8 +57,8 @@ void ShiftSum(Party& party, const Word* sum, int shift, std::span<Word> out) {
   ForEachSlice(out.size(), [&](size_t begin, size_t count) {
     SliceBuffer buffers[2];
     const std::span gained = buffers[0].first(count), lost = buffers[1].first(count);
-    party.Draw((id + 1) % kParties, gained, Additive{shift + 1});
-    party.Draw((id + 2) % kParties, lost, Additive{shift + 1});
+    party.Draw((id + 1) % kTrio, gained, Additive{shift + 1});
+    party.Draw((id + 2) % kTrio, lost, Additive{shift + 1});
     ForEachLane(count, [=](size_t i) {
       const Word zero_share = (gained[i] & low) - (lost[i] & low);
       out[begin + i] =
@@ -86,26 +80,10 @@ void SumOfShiftedSquares(PartyId party, const Share& x, const Axis& axis, int sh
   const Word live = LowMask(bits);
   const std::array offsets = RoundingOffsets(party, shift);
   const Word *first = x.first.data(), *second = x.second.data();
-  const auto square = [=](int64_t i) {
-    // OperandWord, but for the dealer's sign.
-    const Word operand = (((first[i] + offsets[0]) & live) >> shift) -
-                         (((second[i] + offsets[1]) & live) >> shift << !deals);
-    return operand * operand;
-  };
-  const auto [outer, size, inner] = axis;
-  std::ranges::fill(out, 0);
-  Vectorized([square, outer = outer, size = size, inner = inner, sums = out.data()] {
-    for (int64_t run = 0; run < outer; ++run) {
-      Word* __restrict sum = sums + run * inner;
-      const int64_t begin = run * size * inner;
-      if (inner == 1) {
-        for (int64_t j = 0; j < size; ++j) *sum += square(begin + j);
-        continue;
-      }
-      for (int64_t j = 0; j < size; ++j) {
-        for (int64_t i = 0; i < inner; ++i) sum[i] += square(begin + j * inner + i);
-      }
-    }
+  // OperandWord, but for the dealer's sign.
+  SumSquares(axis, out, [=](int64_t i) {
+    return (((first[i] + offsets[0]) & live) >> shift) -
+           (((second[i] + offsets[1]) & live) >> shift << !deals);
   });
   FinishProduct(party, out);
 }

@@ -27,10 +27,22 @@ void ForEachRun(std::span<W> words, Bitwise rows, const Move& move) {
 
 }  // namespace
 
+absl::Status DrawLive(Prg& stream, std::span<Word> out, Additive ring) {
+  absl::Status status;
+  ForEachSlice(out.size(), [&](size_t begin, size_t count) {
+    if (count < kSlice || ring.bits > kMostPackedDrawBits)
+      return status.Update(stream.Fill(out.subspan(begin, count)));
+    SliceBuffer packed;
+    status.Update(stream.Fill(packed.first(ring.bits * kSlice / 64)));
+    UnpackSlice(reinterpret_cast<char*>(packed.data()), ring.bits, out.subspan(begin, count));
+  });
+  return status;
+}
+
 absl::StatusOr<Party> Party::Create(PartyId id, const PairKeys& keys, Link& link) {
-  if (!IsParty(id)) return absl::InvalidArgumentError("parties are numbered 0 to 2");
+  if (!IsParty(id, kTrio)) return absl::InvalidArgumentError("parties are numbered 0 to 2");
   Party party(id, link);
-  for (PartyId other = 0; other < kParties; ++other) {
+  for (PartyId other = 0; other < kTrio; ++other) {
     if (other == id) continue;
     if (!keys[other]) return absl::InvalidArgumentError(absl::StrCat("no key for party ", other));
     ASSIGN_OR_RETURN(party.streams_[other], Prg::Create(*keys[other]));
@@ -41,13 +53,7 @@ absl::StatusOr<Party> Party::Create(PartyId id, const PairKeys& keys, Link& link
 void Party::Draw(PartyId other, std::span<Word> out) { status_.Update(streams_[other]->Fill(out)); }
 
 void Party::Draw(PartyId other, std::span<Word> out, Additive ring) {
-  ForEachSlice(out.size(), [&](size_t begin, size_t count) {
-    if (count < kSlice || ring.bits > kMostPackedDrawBits)
-      return Draw(other, out.subspan(begin, count));
-    SliceBuffer packed;
-    Draw(other, packed.first(ring.bits * kSlice / 64));
-    UnpackSlice(reinterpret_cast<char*>(packed.data()), ring.bits, out.subspan(begin, count));
-  });
+  status_.Update(DrawLive(*streams_[other], out, ring));
 }
 
 void Party::Deal(std::span<Word> words, Additive ring) {
@@ -71,6 +77,15 @@ void Party::Deal(std::span<Word> words, Bitwise rows) {
     XorInto(words.subspan(begin, count), pad.data());
   });
   Write(words, rows);
+}
+
+void Party::DealKeepingPad(std::span<Word> words, std::span<Word> pad, Additive ring) {
+  if (!is_dealer()) return Deal(words, ring);
+  Draw(kFirstEvaluator, pad, ring);
+  // Reduced, so that the dealer keeps the very words that party 2 gets.
+  const Word live = LowMask(ring.bits);
+  ForEachLane(words.size(), [=](size_t i) { words[i] = (words[i] - pad[i]) & live; });
+  Write(words, ring);
 }
 
 void Party::DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows) {
@@ -142,7 +157,7 @@ void Party::Flush() {
 absl::Status Party::Finish() {
   Flush();
   RETURN_IF_ERROR(status_);
-  for (PartyId from = 0; from < kParties; ++from) {
+  for (PartyId from = 0; from < kTrio; ++from) {
     if (inboxes_[from].read != inboxes_[from].frame.size()) {
       return absl::InternalError(absl::StrCat("party ", from, " sent more than the job needs"));
     }
@@ -174,7 +189,9 @@ void Party::Read(PartyId from, std::span<Word> words, Additive ring) {
   });
 }
 
-void Party::Write(std::span<const Word> words, Bitwise rows) {
+// A quartet's partners compare these bytes, so none may hold what merely lay in memory.
+void Party::Write(std::span<Word> words, Bitwise rows) {
+  rows.ClearSpareBits(words);
   ForEachRun(words, rows, [&](const Word* run, size_t size) {
     WriteBytes(receiver(), reinterpret_cast<const char*>(run), size);
   });
@@ -185,6 +202,7 @@ void Party::Read(PartyId from, std::span<Word> words, Bitwise rows) {
     if (size % sizeof(Word) != 0) run[size / sizeof(Word)] = 0;
     ReadBytes(from, reinterpret_cast<char*>(run), size);
   });
+  rows.ClearSpareBits(words);
 }
 
 void Party::WriteBytes(PartyId to, const char* bytes, size_t size) {

@@ -19,7 +19,16 @@ struct Additive {
 struct Bitwise {
   // The words are rows of ceil(row_bits / 64) words, of which only the first row_bits count.
   size_t row_bits;
+
+  void ClearSpareBits(std::span<Word> words) const {
+    const size_t row_words = row_bits / 64 + 1;
+    for (size_t last = row_words - 1; row_bits % 64 != 0 && last < words.size(); last += row_words)
+      words[last] &= LowMask(static_cast<int>(row_bits % 64));
+  }
 };
+
+// Takes from the stream only what makes the ring's bits random.
+absl::Status DrawLive(Prg& stream, std::span<Word> out, Additive ring);
 
 // One party's side of one job: its random streams and its traffic. Deal, Hand and Remask each draw
 // a fresh pad that their receiver does not hold, and only HandUnder and Publish send in any other
@@ -37,7 +46,6 @@ class Party {
 
   // The next words of the stream that this party holds together with `other`.
   void Draw(PartyId other, std::span<Word> out);
-  // The same, but it takes from the stream only what makes the ring's bits random.
   void Draw(PartyId other, std::span<Word> out, Additive ring);
 
   // Shares values that the dealer knows, in one message to party 2. The dealer passes them in, and
@@ -45,7 +53,8 @@ class Party {
   void Deal(std::span<Word> words, Additive ring);
   void Deal(std::span<Word> words, Bitwise rows);
   void Deal(std::span<Wide> words, Additive ring);
-  // The same, but the dealer gets party 1's share back.
+  // The same, but the dealer gets party 2's share back in `words`, and party 1's in `pad`.
+  void DealKeepingPad(std::span<Word> words, std::span<Word> pad, Additive ring);
   void DealKeepingPad(std::span<Word> words, std::span<Word> pad, Bitwise rows);
 
   // The dealer sends its words to both evaluators as they are. The caller must show that they look
@@ -101,7 +110,7 @@ class Party {
   void Read(PartyId from, std::span<Wide> words, Additive ring);
   void Write(std::span<const Word> words, Additive ring) { Write(receiver(), words, ring); }
   void Write(PartyId to, std::span<const Word> words, Additive ring);
-  void Write(std::span<const Word> words, Bitwise rows);
+  void Write(std::span<Word> words, Bitwise rows);
   void Read(PartyId from, std::span<Word> words, Additive ring);
   void Read(PartyId from, std::span<Word> words, Bitwise rows);
   void WriteBytes(PartyId to, const char* bytes, size_t size);

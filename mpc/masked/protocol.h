@@ -48,13 +48,17 @@ struct ProtocolCost {
   int64_t published_bytes = 0;  // From the dealer to each evaluator.
   // An evaluator's computing beyond the handling of its bytes, in units of about an AES block's.
   int64_t work = 0;
+  int64_t mirrored_bytes = 0;  // In a quartet, from party 1 to party 3.
 
-  int64_t bytes() const { return dealt_bytes + 2 * (swapped_bytes + published_bytes); }
+  int64_t bytes() const {
+    return dealt_bytes + mirrored_bytes + 2 * (swapped_bytes + published_bytes);
+  }
   void AddTraffic(const ProtocolCost& other) {
     dealt_bytes += other.dealt_bytes;
     swapped_bytes += other.swapped_bytes;
     published_bytes += other.published_bytes;
     work += other.work;
+    mirrored_bytes += other.mirrored_bytes;
   }
 };
 

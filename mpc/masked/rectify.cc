@@ -40,7 +40,7 @@ class Rectifying final : public Protocol {
       if (round == 0) return HandToParty1(party, slice);
       if (round == 1) return HandBackWithCoins(party, slice);
       if (level == 0) CompareDigits(party, slice);
-      if (level < levels_) return slice.circuit.SendLevel(party, level);
+      if (level < levels_) return SendLevel(slice.circuit, party, level);
       SendSigns(party, slice);
     });
   }
@@ -49,7 +49,7 @@ class Rectifying final : public Protocol {
     const int level = round - kOpeningRounds;
     ForEach([&](const Slice& slice) {
       if (level >= levels_) return ReceiveSigns(party, slice);
-      if (level >= 0) return slice.circuit.ReceiveLevel(party, level);
+      if (level >= 0) return ReceiveLevel(slice.circuit, party, level);
       if (party.id() == kEvaluators[round]) party.ReceivePart(slice.held, ring_);
     });
   }

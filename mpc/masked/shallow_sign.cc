@@ -208,23 +208,29 @@ void ShallowSign::FillTables(const Run& run) const {
             words);
 }
 
-void ShallowSign::SendLevel(Party& party, int level) const {
-  const size_t words = words_, opened = layout_.OpenedPlanes(level) * words;
+void ShallowSign::Collect(int level) const {
+  const size_t words = words_;
   ForEachRun(level, [&](int /*index*/, const Run& run) {
-    if (party.is_dealer() || run.length == 1) return;
+    if (run.length == 1) return;
     const size_t first = run.first_group * words, rest = (run.length - 1) * words;
     std::copy_n(&less_[first], rest, run.opened);
     std::copy_n(&equal_[first + words], rest, run.opened + rest);
     if (run.needs_equal) std::copy_n(&equal_[first], words, run.opened + 2 * rest);
   });
-  party.Remask({opened_, opened}, {masks_, opened}, rows());
+}
+
+std::span<Word> ShallowSign::opened(int level) const {
+  return {opened_, layout_.OpenedPlanes(level) * words_};
+}
+
+void ShallowSign::DealLevel(Party& party, int level) const {
   if (party.is_dealer()) {
-    XorInto({opened_, opened}, masks_);
+    XorInto(opened(level), masks_);
     ForEachRun(level, [&](int /*index*/, const Run& run) {
       if (run.length > 1) FillTables(run);
     });
   }
-  party.Deal({tables_, layout_.TablePlanes(level) * words}, rows());
+  party.Deal({tables_, layout_.TablePlanes(level) * words_}, rows());
 }
 
 // The run is less if some group is, and all above that one are equal.
@@ -250,10 +256,8 @@ void ShallowSign::Join(const Run& run, Word* less, Word* equal) const {
   if (run.needs_equal) std::copy_n(lowest, words, equal);
 }
 
-void ShallowSign::ReceiveLevel(Party& party, int level) const {
-  const size_t words = words_, opened = layout_.OpenedPlanes(level) * words;
-  party.ReceivePart({masks_, opened}, rows());
-  XorInto({opened_, opened}, masks_);
+void ShallowSign::JoinLevel(const Party& /*party*/, int level) const {
+  const size_t words = words_;
   ForEachRun(level, [&](int index, const Run& run) {
     Word *less = &less_[index * words], *equal = &equal_[index * words];
     if (run.length > 1) return Join(run, less, equal);

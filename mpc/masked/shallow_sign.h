@@ -15,6 +15,7 @@ class ShallowSign {
     Layout(int sign_bits, Joins joins);
 
     int levels() const;
+    int MostOpenedPlanes() const { return 2 * digits; }
     ProtocolCost Cost(size_t size) const;
     size_t StateWords(size_t size) const;
 
@@ -35,8 +36,11 @@ class ShallowSign {
   ShallowSign(const Layout& layout, size_t begin, size_t count, Word* state);
 
   void CompareDigits(Party& party, std::span<Word, kSlice> values) const;
-  void SendLevel(Party& party, int level) const;
-  void ReceiveLevel(Party& party, int level) const;
+  void Collect(int level) const;
+  std::span<Word> opened(int level) const;
+  std::span<Word> masks(int level) const { return {masks_, opened(level).size()}; }
+  void DealLevel(Party& party, int level) const;
+  void JoinLevel(const Party& party, int level) const;
 
   std::span<Word> signs() const { return {less_, words_}; }
   std::span<Word> spare() const { return {masks_, words_}; }

@@ -71,6 +71,10 @@ int SignCircuit::Layout::levels() const {
   return static_cast<int>(std::bit_width<unsigned>(Digits(bits) - 1));
 }
 
+int SignCircuit::Layout::MostOpenedPlanes() const {
+  return OpenedPlanes(std::max(Digits(bits) / 2, 1));
+}
+
 size_t SignCircuit::Layout::StateWords(size_t size) const {
   return StatePlanes(bits) * PlaneWords(size);
 }
@@ -95,7 +99,7 @@ SignCircuit::SignCircuit(const Layout& layout, size_t begin, size_t count, Word*
       less_(state + layout.StateWords(begin)),
       equal_(less_ + Digits(bits_) * words_),
       opened_(equal_ + Digits(bits_) * words_),
-      masks_(opened_ + OpenedPlanes(std::max(Digits(bits_) / 2, 1)) * words_),
+      masks_(opened_ + layout.MostOpenedPlanes() * words_),
       products_(masks_ + (masks_ - opened_)) {}
 
 void SignCircuit::CompareDigits(Party& party, std::span<Word, kSlice> values) const {
@@ -142,32 +146,34 @@ void SignCircuit::ForEachProduct(int pairs, const Work& work) const {
 //
 // `opened_` holds each pair's upper `equal`, then what they multiply: each pair's lower `less`,
 // then the lower `equal` of all pairs but the first.
-void SignCircuit::SendLevel(Party& party, int level) const {
+void SignCircuit::Collect(int level) const {
   const size_t words = words_;
   const int pairs = GroupsAt(bits_, level) / 2;
-  for (int p = 0; p < pairs && !party.is_dealer(); ++p) {
+  for (int p = 0; p < pairs; ++p) {
     std::copy_n(&equal_[(2 * p + 1) * words], words, &opened_[p * words]);
     std::copy_n(&less_[2 * p * words], words, &opened_[(pairs + p) * words]);
     if (p > 0) std::copy_n(&equal_[2 * p * words], words, &opened_[(2 * pairs + p - 1) * words]);
   }
-  const size_t opened = OpenedPlanes(pairs) * words;
-  party.Remask({opened_, opened}, {masks_, opened}, rows());
+}
+
+std::span<Word> SignCircuit::opened(int level) const {
+  return {opened_, OpenedPlanes(GroupsAt(bits_, level) / 2) * words_};
+}
+
+void SignCircuit::DealLevel(Party& party, int level) const {
+  const int pairs = GroupsAt(bits_, level) / 2;
   if (party.is_dealer()) {
     ForEachProduct(pairs,
                    [l1 = opened_, l2 = masks_, out = products_](size_t a, size_t b, size_t i) {
                      out[i] = (l1[a] ^ l2[a]) & (l1[b] ^ l2[b]);
                    });
   }
-  party.Deal({products_, ProductPlanes(pairs) * words}, rows());
+  party.Deal({products_, ProductPlanes(pairs) * words_}, rows());
 }
 
-void SignCircuit::ReceiveLevel(Party& party, int level) const {
+void SignCircuit::JoinLevel(const Party& party, int level) const {
   const size_t words = words_;
   const int groups = GroupsAt(bits_, level), pairs = groups / 2;
-  alignas(64) Word part[kSlice];
-  const size_t opened = OpenedPlanes(pairs) * words;
-  party.ReceivePart({part, opened}, rows());
-  XorInto({opened_, opened}, part);
   const Word one = party.id() == kFirstEvaluator ? ~Word{0} : 0;
   ForEachProduct(pairs,
                  [one, m = opened_, l = masks_, out = products_](size_t a, size_t b, size_t i) {

@@ -8,6 +8,7 @@
 
 #include "mpc/masked/party.h"
 #include "mpc/masked/protocol.h"
+#include "mpc/ring/bit_planes.h"
 
 namespace tercet::mpc {
 
@@ -18,6 +19,7 @@ class SignCircuit {
     Layout(int sign_bits, Joins /*joins*/) : bits(sign_bits) {}
 
     int levels() const;
+    int MostOpenedPlanes() const;
     // Of the tables, of the tree, whose levels each take a round, and of one more round in which
     // the caller swaps the shares of the signs. There may be no levels.
     ProtocolCost Cost(size_t size) const;
@@ -32,8 +34,15 @@ class SignCircuit {
   // Comes first, where sending may. The dealer passes the masks and the evaluators m, in an array
   // that this overwrites.
   void CompareDigits(Party& party, std::span<Word, kSlice> values) const;
-  void SendLevel(Party& party, int level) const;
-  void ReceiveLevel(Party& party, int level) const;
+
+  // A level's stages. An evaluator collects its shares in `opened`. Remasking leaves masked
+  // components there and in `masks`, from which the dealer deals. Once `opened` is the whole m, an
+  // evaluator joins.
+  void Collect(int level) const;
+  std::span<Word> opened(int level) const;
+  std::span<Word> masks(int level) const { return {masks_, opened(level).size()}; }
+  void DealLevel(Party& party, int level) const;
+  void JoinLevel(const Party& party, int level) const;
 
   // After the last level: the evaluators' XOR shares of the signs, and a plane that is free to use.
   std::span<Word> signs() const { return {less_, words_}; }
@@ -48,5 +57,22 @@ class SignCircuit {
   size_t count_, words_;
   Word *less_, *equal_, *opened_, *masks_, *products_;
 };
+
+// A trio's round of either circuit.
+template <typename Circuit>
+void SendLevel(const Circuit& circuit, Party& party, int level) {
+  if (!party.is_dealer()) circuit.Collect(level);
+  party.Remask(circuit.opened(level), circuit.masks(level), circuit.rows());
+  circuit.DealLevel(party, level);
+}
+
+template <typename Circuit>
+void ReceiveLevel(const Circuit& circuit, Party& party, int level) {
+  const std::span m = circuit.opened(level);
+  SliceBuffer part;
+  party.ReceivePart(part.first(m.size()), circuit.rows());
+  XorInto(m, part.data());
+  circuit.JoinLevel(party, level);
+}
 
 }  // namespace tercet::mpc

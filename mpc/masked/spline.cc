@@ -12,14 +12,14 @@
 
 #include "mpc/base/simd.h"
 #include "mpc/masked/party.h"
-#include "mpc/masked/protocol.h"
+#include "mpc/masked/piece_table.h"
 #include "mpc/ring/bit_packing.h"
 
 namespace tercet::mpc {
 namespace {
 
 constexpr int kPrecision = Spline::kPrecision;
-constexpr int kTerms = 4;
+constexpr int kTerms = PieceTable::kTerms;
 using Terms = std::array<Word, kTerms>;
 
 // The constant term is multiplied by s alone, so it can work in a narrower ring.
@@ -52,7 +52,8 @@ class Evaluating final : public Protocol {
         x_(x) {}
 
   void Send(Party& party, int /*round*/) override {
-    const Words sums = party.is_dealer() ? Words() : SumsByByte();
+    std::optional<PieceTable> table;
+    if (!party.is_dealer()) table.emplace(*spec_.pieces);
     Words rows(std::min(kSlice, x_.size()) * pieces_ / 64), pad(rows.size());
     Words coefficients(kTerms * kSlice);
     ForEachSlice(x_.size(), [&](size_t begin, size_t count) {
@@ -62,7 +63,7 @@ class Evaluating final : public Protocol {
       if (party.is_dealer()) {
         SignedPowers(begin, count, pad.data());
       } else {
-        Coefficients(party.id(), begin, count, rows.data(), sums.data(), coefficients.data());
+        Coefficients(party.id(), begin, count, rows.data(), *table, coefficients.data());
       }
       std::fill_n(&result_.first[begin], count, 0);
       for (int power = 0; power <= spec_.degree; ++power) {
@@ -131,56 +132,12 @@ class Evaluating final : public Protocol {
     fill(std::integral_constant<int, 3>());
   }
 
-  // For each run of 8 pieces and each byte, the sum of the polynomials under the byte's bits.
-  Words SumsByByte() const {
-    Words sums(pieces_ / 8 * 256 * kTerms);
-    for (size_t run = 0; run < pieces_ / 8; ++run) {
-      Word* table = &sums[run * 256 * kTerms];
-      std::fill_n(table, kTerms, 0);
-      for (unsigned byte = 1; byte < 256; ++byte) {
-        const Spline::Polynomial& added = (*spec_.pieces)[run * 8 + std::countr_zero(byte)];
-        for (int t = 0; t < kTerms; ++t) {
-          table[byte * kTerms + t] = table[(byte & (byte - 1)) * kTerms + t] + added[t];
-        }
-      }
-    }
-    return sums;
-  }
-
-  // The sums of the polynomials under each element's bits, with one slice for each term.
-  template <int kRowWords>
-  static void LookUp(const Word* __restrict m, int piece_bits, size_t count,
-                     const Word* __restrict rows, const Word* __restrict sums,
-                     Word* __restrict coefficients) {
-    using Polynomial = Word __attribute__((vector_size(kTerms * sizeof(Word)), may_alias));
-    for (size_t i = 0; i < count; ++i, rows += kRowWords) {
-      const Word piece = m[i] >> piece_bits;
-      const int bit_shift = static_cast<int>(piece % 64);
-      Polynomial sum{};
-#pragma GCC unroll 4
-      for (size_t w = 0; w < kRowWords; ++w) {  // Word w of the row, rotated up by `piece` bits.
-        const Word bits = rows[(w - piece / 64) % kRowWords] << bit_shift |
-                          rows[(w - piece / 64 - 1) % kRowWords] >> 1 >> (63 - bit_shift);
-#pragma GCC unroll 8
-        for (size_t byte = 0; byte < 8; ++byte) {
-          sum += reinterpret_cast<const Polynomial*>(
-              sums)[(w * 8 + byte) * 256 + (bits >> 8 * byte & 255)];
-        }
-      }
-      for (int t = 0; t < kTerms; ++t) coefficients[t * kSlice + i] = sum[t];
-    }
-  }
-
   // An evaluator's shares of s times the right polynomial, in powers of the mask's fraction.
-  void Coefficients(PartyId party, size_t begin, size_t count, const Word* rows, const Word* sums,
-                    Word* out) const {
+  void Coefficients(PartyId party, size_t begin, size_t count, const Word* rows,
+                    const PieceTable& table, Word* out) const {
     const Word* m = &x_.first[begin];
     const int piece_bits = spec_.piece_bits;
-    Vectorized([=, pieces = pieces_] {
-      if (pieces == 64) return LookUp<1>(m, piece_bits, count, rows, sums, out);
-      if (pieces == 128) return LookUp<2>(m, piece_bits, count, rows, sums, out);
-      LookUp<4>(m, piece_bits, count, rows, sums, out);
-    });
+    table.LookUp({m, count}, piece_bits, rows, out);
     const Word sign = party == kFirstEvaluator ? 1 : -1, centre = party == kFirstEvaluator;
     ForEachLane(count, [=](size_t i) {
       const Terms c = {out[i], out[kSlice + i], out[2 * kSlice + i], out[3 * kSlice + i]};

@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::server {
 namespace {
@@ -35,6 +36,8 @@ struct Metrics::Families {
   Histograms& latency = Histogram("tercet_job_seconds", "Duration of calls that succeeded");
   prometheus::Histogram& queue_wait =
       Histogram("tercet_queue_wait_seconds", "Time that jobs waited to run").Add({}, kSeconds);
+  prometheus::Counter& failed_checks =
+      Counter("tercet_failed_checks_total", "Calls in which this party found a difference").Add({});
   Counters& sent = Counter("tercet_peer_sent_bytes_total", "Payload sent to a peer");
   Counters& received = Counter("tercet_peer_received_bytes_total", "Payload received from a peer");
   Counters& rounds = Counter("tercet_peer_rounds_total", "Exchanges with the other evaluator");
@@ -61,6 +64,8 @@ void Metrics::CountCall(const char* action, const absl::Status& outcome, double 
   if (outcome.ok()) families_->latency.Add({{"action", action}}, kSeconds).Observe(seconds);
 }
 
+void Metrics::CountFailedCheck() { families_->failed_checks.Increment(); }
+
 void Metrics::CountQueueWait(double seconds) { families_->queue_wait.Observe(seconds); }
 
 void Metrics::CountTraffic(mpc::PartyId peer, int64_t sent_bytes, int64_t received_bytes,
@@ -72,6 +77,7 @@ void Metrics::CountTraffic(mpc::PartyId peer, int64_t sent_bytes, int64_t receiv
 }
 
 std::string OutcomeOf(const absl::Status& status) {
+  if (mpc::IsFailedCheck(status)) return "failed_check";
   return absl::AsciiStrToLower(absl::StatusCodeToString(status.code()));
 }
 

@@ -29,6 +29,7 @@ class Metrics {
 
   // `action` is such as "infer".
   void CountCall(const char* action, const absl::Status& outcome, double seconds);
+  void CountFailedCheck();
   void CountQueueWait(double seconds);
   void CountTraffic(mpc::PartyId peer, int64_t sent_bytes, int64_t received_bytes, int64_t rounds);
 

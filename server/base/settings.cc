@@ -98,9 +98,11 @@ absl::StatusOr<Settings> ReadSettings(const std::filesystem::path& config_file,
                                       Identities identities) {
   const proto::ConfigFile file(config_file);
   ASSIGN_OR_RETURN(const auto config, file.Read<proto::PartyConfig>());
-  if (!mpc::IsParty(config.party())) return file.Refuse("`party` must be 0, 1 or 2");
-  if (config.parties_size() != mpc::kParties) {
-    return file.Refuse("list exactly three `parties`, 0 to 2");
+  if (!mpc::IsGroupSize(config.parties_size())) {
+    return file.Refuse("list exactly three `parties`, 0 to 2, or four to catch one that cheats");
+  }
+  if (!mpc::IsParty(config.party(), config.parties_size())) {
+    return file.Refuse("`party` must be 0, 1 or 2, or 3 where four `parties` are listed");
   }
   if (config.threads() < 0 || config.threads() > kMaxThreads) {
     return file.Refuse(absl::StrCat("`threads` must lie in 0 to ", kMaxThreads));
@@ -109,6 +111,7 @@ absl::StatusOr<Settings> ReadSettings(const std::filesystem::path& config_file,
   if (!listen.ok()) return file.Refuse(absl::StrCat("`listen`: ", listen.message()));
 
   Settings settings{.party = config.party(),
+                    .group_size = config.parties_size(),
                     .listen = config.listen(),
                     .metrics_listen = config.metrics_listen(),
                     .data = file.Resolve(config.data().empty() ? "data" : config.data()),
@@ -120,7 +123,7 @@ absl::StatusOr<Settings> ReadSettings(const std::filesystem::path& config_file,
     settings.link = *link;
   }
   ASSIGN_OR_RETURN(settings.credentials, file.ReadCredentials(config.key(), config.certificate()));
-  for (const mpc::PartyId party : mpc::kEveryParty) {
+  for (const mpc::PartyId party : mpc::EveryParty(settings.group_size)) {
     proto::PinnedEndpoint& endpoint = settings.parties[party];
     if (party == settings.party) {
       endpoint = {settings.listen, {settings.credentials.certificate}};

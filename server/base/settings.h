@@ -27,6 +27,7 @@ using Callers = std::map<std::string, Caller, std::less<>>;
 
 struct Settings {
   mpc::PartyId party = 0;
+  int group_size = mpc::kTrio;
   std::string listen;
   std::string metrics_listen;
   std::filesystem::path data;

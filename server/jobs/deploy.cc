@@ -24,7 +24,7 @@ absl::Status CheckHeader(const PartyState& party, const proto::DeployHeader& hea
                                                    " bytes without its weights, and ",
                                                    "limits.graph_bytes allows ", most));
   }
-  return ReaderFor(party.index(), header.seeds()).status();
+  return ReaderFor(party.index(), party.parties(), header.seeds()).status();
 }
 
 // A digest, so that no owner can give another graph a version that a supplier has pinned.
@@ -52,6 +52,7 @@ absl::StatusOr<std::shared_ptr<StoredModel>> ReceiveGraph(PartyState& party,
 
   proto::SharesHeader stored;
   stored.set_party(party.index());
+  if (party.parties() != mpc::kTrio) stored.set_parties(party.parties());
   stored.set_upload_id(header.upload_id());
   stored.set_name(header.name());
   stored.set_owner(owner.name);
@@ -96,6 +97,23 @@ absl::Status Commit(PartyState& party, const StoredModel& model, const proto::De
   return absl::OkStatus();
 }
 
+// No party can bring a quartet's model back, or replace it: only the owner's own word commits.
+absl::Status CommitForOwner(PartyState& party, DeployCall& call, const StoredModel& model,
+                            const proto::DeployHeader& header, const Claims& claims, JobLink& link,
+                            const proto::DeployResponse& description) {
+  ASSIGN_OR_RETURN(const Lease name, party.models.HoldName(header.name()));
+  RETURN_IF_ERROR(party.store.CheckMayDeploy(header.name(), call.caller.name, header.replace()));
+  RETURN_IF_ERROR(ExchangeHellos(link, claims).status());
+  RETURN_IF_ERROR(link.CloseAll());
+  RETURN_IF_ERROR(call.Write(description));
+  proto::DeployRequest confirmation;
+  RETURN_IF_ERROR(call.Read(confirmation));
+  if (!confirmation.commit()) return absl::InvalidArgumentError("the deploy was not confirmed");
+  RETURN_IF_ERROR(party.models.Commit(model, header, /*seen=*/0).status());
+  party.models.CollectUploads();
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ServeDeploy(PartyState& party, DeployCall& call) {
@@ -129,13 +147,16 @@ absl::Status ServeDeploy(PartyState& party, DeployCall& call) {
     proto::RemoveFile(path).IgnoreError();  // At once, since the disk may be full.
     return masked_digest.status();
   }
+  model->set_masked_digest(*masked_digest);
   party.store.Stage(model);
   const proto::Seeds* const seeds[] = {&header.seeds()};
-  RETURN_IF_ERROR(ClaimShares(party.index(), seeds, *masked_digest, claims));
-  RETURN_IF_ERROR(Commit(party, *model, header, claims, *link));
+  ASSIGN_OR_RETURN(claims.common_shares, CommonShares(*link, seeds, *masked_digest));
 
   proto::DeployResponse response;
   *response.mutable_model() = DescribeTo(owner, *model);
+  if (party.parties() == mpc::kQuartet)
+    return CommitForOwner(party, call, *model, header, claims, *link, response);
+  RETURN_IF_ERROR(Commit(party, *model, header, claims, *link));
   return call.WriteLast(response);
 }
 

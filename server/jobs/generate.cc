@@ -41,7 +41,8 @@ class GenerationJob {
         visit_(std::move(visit)),
         generator_(graph(), job_.model->weights(), ShapeUnder(link.terms()),
                    std::bind_front(&GenerationJob::Compile, this),
-                   visit_.state ? *visit_.state->sequence : graph::Sequence(graph().decoder())) {}
+                   visit_.state ? *visit_.state->sequence
+                                : graph::Sequence(graph().decoder(), link.parties())) {}
 
   absl::Status Run(proto::InferRequest request) {
     const proto::GenerateStep first = request.header().step();
@@ -82,7 +83,8 @@ class GenerationJob {
     Upload upload(call_, std::move(*request.mutable_data()));
     ASSIGN_OR_RETURN(submission->masked, upload.ReadString(bytes));
     RETURN_IF_ERROR(upload.CheckEnd());
-    ASSIGN_OR_RETURN(graph::StepInputs inputs, data.Read(party_.index(), *submission));
+    ASSIGN_OR_RETURN(graph::StepInputs inputs,
+                     data.Read(party_.index(), party_.parties(), *submission));
     RETURN_IF_ERROR(generator_.Begin(std::move(inputs)));
     job_.submissions = {submission};
     while (generator_.busy()) RETURN_IF_ERROR(Pass());
@@ -101,7 +103,7 @@ class GenerationJob {
 
   absl::StatusOr<Agreement> Agree(std::string programs) {
     ASSIGN_OR_RETURN(const Claims claims,
-                     ClaimsOf(party_.index(), job_, std::move(programs), visit_.state.get()));
+                     ClaimsOf(link_, job_, std::move(programs), visit_.state.get()));
     return ExchangeHellos(link_, claims);
   }
 
@@ -127,13 +129,16 @@ class GenerationJob {
           std::max(program->plan.peak_share_bytes, cues ? cues->plan.peak_share_bytes : 0);
       ASSIGN_OR_RETURN(const Lease slot, AwaitTurn(peak));
       ASSIGN_OR_RETURN(const graph::JobResult result,
-                       generator_.Run(pass, {party_.index(), std::move(agreement.keys), &link_,
-                                             &party_.threads}));
+                       generator_.Run(pass, {.party = party_.index(),
+                                             .keys = std::move(agreement.keys),
+                                             .link = &link_,
+                                             .threads = &party_.threads,
+                                             .group_keys = std::move(agreement.group_keys)}));
       response = ResponseTo(*program, result);
     }
     proto::InferSummary& summary = *response.mutable_summary();
     if (!generator_.busy()) summary.set_sequence_length(generator_.length_after_step());
-    for (int i = 0; passes_ == 0 && party_.leads() && i < graph().nodes_size(); ++i) {
+    for (int i = 0; passes_ == 0 && party_.decides() && i < graph().nodes_size(); ++i) {
       summary.mutable_usage()->add_node_names(graph().nodes(i).name());
       summary.mutable_usage()->add_node_ops(graph().nodes(i).op());
     }
@@ -161,7 +166,7 @@ class GenerationJob {
                                                           .sequence = generator_.sequence(),
                                                           .memory = std::move(memory_)});
     party_.sessions.BeginWrite(*job_.session, base, next->version);
-    if (!link_.leads()) {
+    if (!link_.decides()) {
       RETURN_IF_ERROR(party_.sessions.Keep(*job_.session, visit_.turn, next));
       return call_.WriteLast(last);
     }

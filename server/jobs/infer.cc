@@ -42,7 +42,7 @@ absl::StatusOr<int64_t> Announce(PartyState& party, const StoredModel& model,
         "the model '", header.model(), "' generates tokens and gives no scores; use `generate`"));
   }
   RETURN_IF_ERROR(CheckSession(header, signature));
-  RETURN_IF_ERROR(ReaderFor(party.index(), header.seeds()).status());
+  RETURN_IF_ERROR(ReaderFor(party.index(), party.parties(), header.seeds()).status());
   if (header.has_joint()) {
     const std::string& gradient = model.header().graph().explanation().gradient();
     ASSIGN_OR_RETURN(*header.mutable_joint(),
@@ -138,7 +138,7 @@ absl::StatusOr<proto::InferResponse> SendOutputs(PartyState& party, InferCall& c
     *summary.mutable_flag() = flag.description;
     RETURN_IF_ERROR(SendPiece(call, flag.piece, response, *response.mutable_flag_data()));
   }
-  FillUsage(outcome, party.leads(), *summary.mutable_usage());
+  FillUsage(outcome, party.decides(), *summary.mutable_usage());
   summary.set_session_steps(outcome.session_steps);
   call.log.insert(call.log.end(), {{"peer_bytes", summary.usage().bytes_sent()},
                                    {"rounds", summary.usage().rounds()}});

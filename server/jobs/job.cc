@@ -61,14 +61,15 @@ absl::StatusOr<std::vector<graph::SharePtr>> GatherInputs(mpc::PartyId party, co
                                                           std::span<const Shape> shapes,
                                                           const SessionState* state) {
   const proto::Signature& signature = job.model->signature();
-  ASSIGN_OR_RETURN(auto inputs, ReadInputs(party, job.submissions, signature, shapes));
+  ASSIGN_OR_RETURN(auto inputs,
+                   ReadInputs(party, job.model->parties(), job.submissions, signature, shapes));
   for (int i = 0; i < signature.inputs_size(); ++i) {
     if (inputs[i]) continue;
     const std::string& name = signature.inputs(i).name();
-    inputs[i] =
-        state && state->inputs.contains(name)
-            ? state->inputs.at(name).share
-            : std::make_shared<mpc::Share>(mpc::Share::Zeros(graph::ElementCount(shapes[i])));
+    inputs[i] = state && state->inputs.contains(name)
+                    ? state->inputs.at(name).share
+                    : std::make_shared<mpc::Share>(
+                          mpc::Share::Zeros(graph::ElementCount(shapes[i]), job.model->parties()));
   }
   if (const std::string lost(graph::kLostStateName); state && state->inputs.contains(lost)) {
     inputs.push_back(state->inputs.at(lost).share);
@@ -77,19 +78,27 @@ absl::StatusOr<std::vector<graph::SharePtr>> GatherInputs(mpc::PartyId party, co
 }
 
 absl::StatusOr<graph::JobResult> Compute(mpc::ThreadPool& threads, const Job& job,
-                                         const graph::Program& program, mpc::PairKeys keys,
+                                         const graph::Program& program, Agreement agreement,
                                          std::vector<graph::SharePtr> inputs, JobLink& link) {
-  if (link.party() == mpc::kDealer && program.plan.cost.bytes <= kSmallJobBytes &&
+  if (link.parties() == mpc::kTrio && link.party() == mpc::kDealer &&
+      program.plan.cost.bytes <= kSmallJobBytes &&
       program.plan.multiply_adds <= kSmallJobMultiplyAdds &&
       program.plan.traffic.published_bytes == 0) {
     link.Bundle(mpc::kSecondEvaluator);
   }
-  return graph::Execute(program, {link.party(), std::move(keys), &link, &threads, job.progress},
+  return graph::Execute(program,
+                        {.party = link.party(),
+                         .keys = std::move(agreement.keys),
+                         .link = &link,
+                         .threads = &threads,
+                         .progress = job.progress,
+                         .group_keys = std::move(agreement.group_keys)},
                         job.model->weights(), std::move(inputs));
 }
 
-// Moves the new state's shares out of the outcome. The leader's wait there for the client's commit.
-absl::Status KeepState(Sessions& sessions, const SessionKey& key, bool leads,
+// Moves the new state's shares out of the outcome. A deciding party's wait there for the client's
+// commit.
+absl::Status KeepState(Sessions& sessions, const SessionKey& key, bool decides,
                        std::shared_ptr<SessionState> next, JobOutcome& outcome) {
   for (size_t i = 0; i < outcome.program->outputs.size(); ++i) {
     const graph::Port& output = outcome.program->outputs[i];
@@ -97,7 +106,7 @@ absl::Status KeepState(Sessions& sessions, const SessionKey& key, bool leads,
     next->inputs[output.state_of] = {output.shape, std::move(outcome.result.state[i])};
   }
   outcome.session_steps = next->steps;
-  if (!leads) return sessions.Keep(key, outcome.visit.turn, std::move(next));
+  if (!decides) return sessions.Keep(key, outcome.visit.turn, std::move(next));
   outcome.next_state = std::move(next);
   return absl::OkStatus();
 }
@@ -134,7 +143,7 @@ absl::StatusOr<JobOutcome> RunJob(const JobResources& resources, const Job& job,
   const graph::Program& program = *outcome.program;
   if (job.approve) RETURN_IF_ERROR(job.approve(program));
 
-  ASSIGN_OR_RETURN(const Claims claims, ClaimsOf(link.party(), job, program.digest, state.get()));
+  ASSIGN_OR_RETURN(const Claims claims, ClaimsOf(link, job, program.digest, state.get()));
   ASSIGN_OR_RETURN(Agreement agreement, ExchangeHellos(link, claims));
 
   const Clock::time_point queued = Clock::now();
@@ -148,14 +157,14 @@ absl::StatusOr<JobOutcome> RunJob(const JobResources& resources, const Job& job,
   }
   ASSIGN_OR_RETURN(auto inputs, GatherInputs(link.party(), job, shape.inputs, state.get()));
   absl::StatusOr<graph::JobResult> result =
-      Compute(resources.threads, job, program, std::move(agreement.keys), std::move(inputs), link);
+      Compute(resources.threads, job, program, std::move(agreement), std::move(inputs), link);
   CountTraffic(resources.metrics, link, result.ok() ? result->rounds : 0);
   ASSIGN_OR_RETURN(outcome.result, std::move(result));
   RETURN_IF_ERROR(link.CloseAll());
 
   outcome.memory = resources.buffers.Charge(PieceBytes(outcome.result));
   if (next) {
-    RETURN_IF_ERROR(KeepState(resources.sessions, *job.session, link.leads(), next, outcome));
+    RETURN_IF_ERROR(KeepState(resources.sessions, *job.session, link.decides(), next, outcome));
   }
   return outcome;
 } catch (const std::bad_alloc&) {

@@ -29,7 +29,8 @@ struct JobOutcome {
   graph::JobResult result;
   Lease memory;  // Of the pieces.
 
-  // In a session: the turn, and at the leader a writer's state, which waits for its commit.
+  // In a session: the turn, and at a party that decides a writer's state, which waits for its
+  // commit.
   Sessions::Visit visit;
   Sessions::State next_state;
   int64_t session_steps = 0;
@@ -50,7 +51,7 @@ struct JobResources {
 
 // In stages: waits for the session's turn, plans, agrees with the peers on all that they were told,
 // waits for a turn to run, computes, and keeps the state. It ends early once the link's health
-// fails. Nothing is computed unless all three agree, and no session advances before its Commit.
+// fails. Nothing is computed unless all agree, and no session advances before its Commit.
 absl::StatusOr<JobOutcome> RunJob(const JobResources& resources, const Job& job, JobLink& link);
 
 }  // namespace tercet::server

@@ -1,6 +1,7 @@
 #include "server/jobs/job_stages.h"
 
 #include "absl/strings/str_cat.h"
+#include "mpc/channel/failed_check.h"
 #include "server/base/digest.h"
 #include "server/jobs/party_state.h"
 
@@ -23,8 +24,12 @@ absl::StatusOr<Sessions::Visit> VisitSession(Sessions& sessions, const Job& job,
     ASSIGN_OR_RETURN(visit, sessions.TakeTurn(*job.session, job.writes_session, link.health()));
   }
   ASSIGN_OR_RETURN(const proto::Turn turn, ShareTurn(link, visit.turn));
-  if (!link.leads()) {
+  if (!link.decides()) {
     ASSIGN_OR_RETURN(visit, sessions.Follow(*job.session, turn));
+  } else if (!link.leads()) {
+    ASSIGN_OR_RETURN(visit, sessions.TakeTurn(*job.session, job.writes_session, link.health()));
+    if (turn.state_version() != visit.turn.state_version())
+      return mpc::FailedCheck(mpc::Check::kSession);
   }
   if (visit.state && visit.state->model.lock() != job.model) {
     return SessionLost(*job.session, "belongs to a version of the model that was replaced");
@@ -33,11 +38,13 @@ absl::StatusOr<Sessions::Visit> VisitSession(Sessions& sessions, const Job& job,
 }
 
 graph::JobShape ShapeUnder(const TrioTerms& terms) {
-  return {
-      .memory_limit = terms.capacity.memory_bytes, .link = terms.link, .revision = terms.protocol};
+  return {.memory_limit = terms.capacity.memory_bytes,
+          .link = terms.link,
+          .revision = terms.protocol,
+          .parties = terms.parties};
 }
 
-absl::StatusOr<Claims> ClaimsOf(mpc::PartyId party, const Job& job, std::string programs,
+absl::StatusOr<Claims> ClaimsOf(const JobLink& link, const Job& job, std::string programs,
                                 const SessionState* state) {
   std::vector<std::string_view> submitters;
   std::vector<std::string> requests = {state ? state->version : ""};
@@ -55,7 +62,10 @@ absl::StatusOr<Claims> ClaimsOf(mpc::PartyId party, const Job& job, std::string 
   ASSIGN_OR_RETURN(claims.submitters, DigestOf(submitters));
   ASSIGN_OR_RETURN(claims.request, DigestOf({requests.begin(), requests.end()}));
   ASSIGN_OR_RETURN(const std::string masked_digest, DigestOf(masked));
-  RETURN_IF_ERROR(ClaimShares(party, seeds, masked_digest, claims));
+  ASSIGN_OR_RETURN(claims.common_shares, CommonShares(link, seeds, masked_digest));
+  if (link.parties() == mpc::kTrio) return claims;
+  const proto::Seeds* const weights[] = {&job.model->header().seeds()};
+  ASSIGN_OR_RETURN(claims.common_weights, CommonShares(link, weights, job.model->masked_digest()));
   return claims;
 }
 
@@ -68,8 +78,7 @@ absl::StatusOr<Lease> ReserveState(Sessions& sessions, int64_t bytes) {
 }
 
 void CountTraffic(Metrics& metrics, const JobLink& link, int64_t rounds) {
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
-    if (peer == link.party()) continue;
+  for (const mpc::PartyId peer : link.peers()) {
     const bool evaluators = mpc::IsEvaluator(peer) && mpc::IsEvaluator(link.party());
     metrics.CountTraffic(peer, link.bytes_sent(peer), link.bytes_received(peer),
                          evaluators ? rounds : 0);

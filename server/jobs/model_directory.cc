@@ -28,7 +28,7 @@ proto::ModelDescription Describe(const Store::Entry& entry, const Caller& caller
 }  // namespace
 
 absl::Status ModelDirectory::FollowLeader(const std::stop_token& stop) {
-  if (leads_) return absl::OkStatus();
+  if (decides_) return absl::OkStatus();
   return store_.Follow([&] { return peers_.FetchCatalog(mpc::kLeader, stop); });
 }
 
@@ -36,6 +36,18 @@ absl::Status ModelDirectory::RecallFrom(mpc::PartyId peer, const std::stop_token
   ASSIGN_OR_RETURN(const proto::Catalog catalog, peers_.FetchCatalog(peer, stop));
   store_.Recall(catalog);
   return absl::OkStatus();
+}
+
+absl::StatusOr<Lease> ModelDirectory::HoldName(const std::string& name) {
+  const absl::MutexLock lock(&held_mutex_);
+  if (!held_names_.insert(name).second) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("busy: another deploy of '", name, "' is being committed; try again later"));
+  }
+  return Lease([this, name] {
+    const absl::MutexLock lock(&held_mutex_);
+    held_names_.erase(name);
+  });
 }
 
 absl::StatusOr<proto::ModelRecord> ModelDirectory::Commit(const StoredModel& staged,
@@ -50,13 +62,13 @@ absl::StatusOr<proto::ModelRecord> ModelDirectory::Commit(const StoredModel& sta
 }
 
 absl::Status ModelDirectory::Remove(const Caller& owner, const std::string& name) {
-  RETURN_IF_ERROR(leads_ ? store_.Remove(name, owner.name) : FollowLeader());
+  RETURN_IF_ERROR(decides_ ? store_.Remove(name, owner.name) : FollowLeader());
   CollectUploads();
   return absl::OkStatus();
 }
 
 void ModelDirectory::CollectUploads() {
-  if (leads_) store_.CollectAbandoned();
+  if (decides_) store_.CollectAbandoned();
   FollowLeader().IgnoreError();
 }
 
@@ -91,7 +103,7 @@ absl::StatusOr<proto::ListModelsResponse> ModelDirectory::List(const Caller& cal
   const absl::Status visible = entry.ok() ? CheckMayQuery(*entry, caller) : entry.status();
   if (visible.ok()) *response.add_models() = Describe(*entry, caller);
   // The others may be a moment behind, and leave the refusal to the leader.
-  if (leads_) RETURN_IF_ERROR(visible);
+  if (decides_) RETURN_IF_ERROR(visible);
   return response;
 }
 

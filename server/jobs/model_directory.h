@@ -6,16 +6,19 @@
 namespace tercet::server {
 
 // The trio's models, as this party shows them to callers: its store, kept in step with the other
-// parties'. Thread-safe.
+// parties'. In a quartet every party acts as the leader here, and so follows nobody. Thread-safe.
 class ModelDirectory {
  public:
-  ModelDirectory(mpc::PartyId party, Store& store, Peers& peers)
-      : leads_(party == mpc::kLeader), store_(store), peers_(peers) {}
+  ModelDirectory(bool decides, Store& store, Peers& peers)
+      : decides_(decides), store_(store), peers_(peers) {}
 
   // The model, if the caller may query it and it is still the version that the job names.
   absl::StatusOr<std::shared_ptr<const StoredModel>> Find(const Caller& caller,
                                                           const proto::InferHeader& job);
   absl::StatusOr<proto::ListModelsResponse> List(const Caller& caller, const std::string& name);
+  // While the lease lives, no other deploy gets it. A quartet's parties hold it from their Hellos
+  // to their commits, so that they cannot commit two deploys in different orders.
+  absl::StatusOr<Lease> HoldName(const std::string& name);
   // At the leader: Store::Commit, unless another deploy has changed the list that this one keeps.
   absl::StatusOr<proto::ModelRecord> Commit(const StoredModel& staged,
                                             const proto::DeployHeader& header, uint64_t seen);
@@ -30,10 +33,12 @@ class ModelDirectory {
   void CollectUploads();
 
  private:
-  const bool leads_;
+  const bool decides_;
   Store& store_;
   Peers& peers_;
   absl::Mutex commit_mutex_;  // Held from reading a model's list to replacing the model.
+  absl::Mutex held_mutex_;
+  std::set<std::string> held_names_ ABSL_GUARDED_BY(held_mutex_);
 };
 
 }  // namespace tercet::server

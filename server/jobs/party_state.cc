@@ -7,18 +7,18 @@ PartyState::PartyState(Settings given)
       roster(settings.callers),
       threads(settings.threads),
       buffers(limits().buffer_bytes()),
-      store(settings.data, index(), limits()),
+      store(settings.data, index(), parties(), limits()),
       sessions(settings.data / "sessions", limits()),
       plans(limits().plan_bytes()),
       admission(limits()),
       queue(&sessions.memory()),
       switchboard(std::chrono::seconds(limits().stall_seconds())),
       peers(settings),
-      models(index(), store, peers) {}
+      models(decides(), store, peers) {}
 
 absl::Status PartyState::Readiness() const {
   if (admission.draining()) return absl::UnavailableError("shutting down");
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
+  for (const mpc::PartyId peer : mpc::EveryParty(parties())) {
     if (peer != index()) RETURN_IF_ERROR(peers.Connected(peer));
   }
   return peers.Terms().status();
@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<JobLink>> PartyState::OpenLink(const std::string&
   ASSIGN_OR_RETURN(const TrioTerms terms, peers.AwaitTerms(client_health));
   ASSIGN_OR_RETURN(Lease line, switchboard.Expect(job_id));
   JobLink::Streams dialed;
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
+  for (const mpc::PartyId peer : mpc::EveryParty(parties())) {
     if (peer != index() && Dials(index(), peer))
       dialed[peer] = peers.Dial(peer, job_id, terms.link);
   }

@@ -16,10 +16,14 @@ struct PartyState {
   explicit PartyState(Settings settings);
 
   mpc::PartyId index() const { return settings.party; }
+  int parties() const { return settings.group_size; }
   bool leads() const { return index() == mpc::kLeader; }
+  // As JobLink::decides.
+  bool decides() const { return leads() || parties() == mpc::kQuartet; }
   const proto::Limits& limits() const { return settings.limits; }
 
-  // OK if it is connected to both peers, has a protocol in common with them, and is not draining.
+  // OK if it is connected to all its peers, has a protocol in common with them, and is not
+  // draining.
   absl::Status Readiness() const;
 
   // Tells the peers at once that the job has come, so that they wait however long its upload takes.

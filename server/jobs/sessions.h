@@ -7,6 +7,9 @@
 // A marker file for each session tells a lost one from a new one. The leader writes its own when
 // the first job commits. The others' markers name the leader's boot: if a leader that has started
 // anew since then calls the session new, its disk may be an old backup, and they refuse.
+//
+// In a quartet every party acts as the leader here: each keeps its own current state and marker,
+// and moves on only when the client tells it to.
 #pragma once
 
 #include <filesystem>

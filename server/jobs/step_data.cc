@@ -51,9 +51,9 @@ int64_t StepData::bytes() const {
   return static_cast<int64_t>(bytes);
 }
 
-absl::StatusOr<graph::StepInputs> StepData::Read(mpc::PartyId party,
+absl::StatusOr<graph::StepInputs> StepData::Read(mpc::PartyId party, int parties,
                                                  const Submission& submission) const {
-  ASSIGN_OR_RETURN(mpc::ShareReader reader, ReaderFor(party, submission.header.seeds()));
+  ASSIGN_OR_RETURN(mpc::ShareReader reader, ReaderFor(party, parties, submission.header.seeds()));
   const mpc::ByteSource source = SourceOf(submission.masked);
   std::vector<graph::SharePtr> shares;
   for (const Run& run : {source_, tokens_, drafts_, noise_}) {

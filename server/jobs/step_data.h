@@ -14,7 +14,8 @@ class StepData {
 
   // That an evaluator is sent.
   int64_t bytes() const;
-  absl::StatusOr<graph::StepInputs> Read(mpc::PartyId party, const Submission& submission) const;
+  absl::StatusOr<graph::StepInputs> Read(mpc::PartyId party, int parties,
+                                         const Submission& submission) const;
 
  private:
   struct Run {

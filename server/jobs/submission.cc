@@ -120,13 +120,14 @@ absl::StatusOr<std::vector<Shape>> SuppliedShapes(const Submissions& submissions
   return supplied;
 }
 
-absl::StatusOr<std::vector<graph::SharePtr>> ReadInputs(mpc::PartyId party,
+absl::StatusOr<std::vector<graph::SharePtr>> ReadInputs(mpc::PartyId party, int parties,
                                                         const Submissions& submissions,
                                                         const proto::Signature& signature,
                                                         std::span<const Shape> shapes) {
   std::vector<std::shared_ptr<mpc::Share>> inputs(shapes.size());
   for (const auto& submission : submissions) {
-    ASSIGN_OR_RETURN(mpc::ShareReader reader, ReaderFor(party, submission->header.seeds()));
+    ASSIGN_OR_RETURN(mpc::ShareReader reader,
+                     ReaderFor(party, parties, submission->header.seeds()));
     const mpc::ByteSource source = SourceOf(submission->masked);
     for (size_t i = 0; i < submission->contributions.size(); ++i) {
       const proto::Contribution& contribution = submission->contributions[i];
@@ -141,10 +142,11 @@ absl::StatusOr<std::vector<graph::SharePtr>> ReadInputs(mpc::PartyId party,
       }
       const Shape& shape = shapes[contribution.input];
       if (!whole) {
-        whole = std::make_shared<mpc::Share>(mpc::Share::Zeros(graph::ElementCount(shape)));
+        whole =
+            std::make_shared<mpc::Share>(mpc::Share::Zeros(graph::ElementCount(shape), parties));
       }
-      Scatter(part.first, contribution, shape.back(), whole->first);
-      Scatter(part.second, contribution, shape.back(), whole->second);
+      for (const auto component : mpc::ComponentsOf(part))
+        Scatter(part.*component, contribution, shape.back(), *whole.*component);
     }
   }
   return std::vector<graph::SharePtr>(inputs.begin(), inputs.end());

@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<Shape>> SuppliedShapes(const Submissions& submissions
                                                   const proto::Signature& signature);
 
 // By the signature's inputs, and null for state. `shapes` are those of all inputs.
-absl::StatusOr<std::vector<graph::SharePtr>> ReadInputs(mpc::PartyId party,
+absl::StatusOr<std::vector<graph::SharePtr>> ReadInputs(mpc::PartyId party, int parties,
                                                         const Submissions& submissions,
                                                         const proto::Signature& signature,
                                                         std::span<const Shape> shapes);

@@ -19,12 +19,12 @@ gpr_timespec After(std::chrono::microseconds delay) {
                       gpr_time_from_micros(delay.count(), GPR_TIMESPAN));
 }
 
-// A Hello holds a key, so its bytes are wiped once gRPC has encrypted them.
-grpc::ByteBuffer HelloMessage(proto::PeerFrame& frame) {
+// Its bytes are wiped once gRPC has encrypted them.
+grpc::ByteBuffer MessageWithKeys(proto::PeerFrame& frame) {
   const size_t size = frame.ByteSizeLong();
   char* bytes = new char[size];
   frame.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes));
-  mpc::Wipe(*frame.mutable_hello()->mutable_key());
+  WipeKeys(frame);
   const grpc::Slice slice(bytes, size, [](void* start, size_t length) {
     mpc::Wipe({static_cast<char*>(start), length});
     delete[] static_cast<char*>(start);
@@ -34,7 +34,7 @@ grpc::ByteBuffer HelloMessage(proto::PeerFrame& frame) {
 
 grpc::ByteBuffer MessageOf(proto::PeerFrame frame) {
   if (frame.has_data()) return proto::DataMessage(std::move(*frame.mutable_data()));
-  return frame.has_hello() ? HelloMessage(frame) : proto::Serialize(frame);
+  return CarriesKeys(frame) ? MessageWithKeys(frame) : proto::Serialize(frame);
 }
 
 // Where gRPC decrypted the message to. Nothing else reads those bytes.
@@ -98,11 +98,10 @@ absl::StatusOr<proto::PeerFrame> GrpcStream::Receive(const Check& check) {
   proto::PeerFrame frame;
   grpc::ByteBuffer message = inbox_.front();  // The same bytes, since parsing lets go of them.
   const bool parsed = proto::Parse(message, frame);
-  if (frame.has_hello()) WipeReceived(inbox_.front());
+  if (CarriesKeys(frame)) WipeReceived(inbox_.front());
   inbox_bytes_ -= inbox_.front().Length();
   inbox_.pop_front();
-  if (!parsed) return absl::InternalError(absl::StrCat("party ", peer_, " sent a malformed frame"));
-  return frame;
+  return parsed ? std::move(frame) : proto::PeerFrame();
 }
 
 absl::Status GrpcStream::Poll() {

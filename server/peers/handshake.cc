@@ -3,10 +3,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "mpc/base/status_macros.h"
 #include "mpc/base/wipe.h"
-#include "mpc/masked/share.h"
+#include "mpc/masked/sharing.h"
 #include "proto/identity/names.h"
 #include "proto/rpc/seeds.h"
 #include "server/base/digest.h"
+#include "server/peers/quartet_handshake.h"
 
 namespace tercet::server {
 namespace {
@@ -15,15 +16,8 @@ absl::Status SendHello(JobLink& link, mpc::PartyId peer, const Claims& claims,
                        Agreement& agreement) {
   ASSIGN_OR_RETURN(agreement.keys[peer], mpc::Key::Random());
   proto::PeerFrame frame;
-  proto::Hello& hello = *frame.mutable_hello();
-  hello.set_protocol(link.terms().protocol);
-  hello.set_attempt(agreement.attempt);
+  proto::Hello& hello = *frame.mutable_hello() = HelloOf(link, peer, claims, agreement.attempt);
   hello.mutable_key()->assign(agreement.keys[peer]->ExposeSecret());  // The stream wipes it.
-  hello.set_upload_id(claims.upload_id);
-  hello.set_submitters(claims.submitters);
-  hello.set_request(claims.request);
-  hello.set_program(claims.program);
-  hello.set_common_shares(claims.common_shares[peer]);
   hello.set_generation(claims.generation);
   return link.SendFrame(peer, std::move(frame));
 }
@@ -67,30 +61,43 @@ absl::StatusOr<std::string> ReceiveHello(JobLink& link, mpc::PartyId peer, const
 
 absl::StatusOr<proto::PeerFrame> FromLeader(JobLink& link, const proto::PeerFrame& frame) {
   if (!link.leads()) return link.ReceiveFrame(mpc::kLeader, frame.kind_case());
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
-    if (peer != mpc::kLeader) RETURN_IF_ERROR(link.SendFrame(peer, frame));
-  }
+  for (const mpc::PartyId peer : link.peers()) RETURN_IF_ERROR(link.SendFrame(peer, frame));
   return frame;
 }
 
 }  // namespace
 
-absl::Status ClaimShares(mpc::PartyId party, std::span<const proto::Seeds* const> seeds,
-                         const std::string& masked_digest, Claims& claims) {
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
-    if (peer == party) continue;
-    if (mpc::IsEvaluator(party) && mpc::IsEvaluator(peer)) {
-      claims.common_shares[peer] = masked_digest;
-      continue;
-    }
+absl::StatusOr<mpc::PerParty<std::string>> CommonShares(const JobLink& link,
+                                                        std::span<const proto::Seeds* const> seeds,
+                                                        const std::string& masked_digest) {
+  mpc::PerParty<std::string> digests;
+  for (const mpc::PartyId peer : link.peers()) {
     std::vector<std::string_view> common;
-    const mpc::PartyId evaluator = party == mpc::kDealer ? peer : party;
-    for (const proto::Seeds* pair : seeds) {
-      common.push_back(proto::SeedOf(*pair, evaluator));
+    for (const proto::Seeds* own : seeds) {
+      for (int mask = 0; mask < mpc::kMostSeeds; ++mask) {
+        const std::string& seed = proto::SeedOf(*own, mask);
+        if (!seed.empty() && mpc::HoldsSeed(peer, link.parties(), mask)) common.push_back(seed);
+      }
     }
-    ASSIGN_OR_RETURN(claims.common_shares[peer], DigestOf(common));
+    const bool both_were_sent = link.party() != mpc::kDealer && peer != mpc::kDealer;
+    if (both_were_sent) common.push_back(masked_digest);
+    ASSIGN_OR_RETURN(digests[peer], DigestOf(common));
+    if (both_were_sent && link.parties() == mpc::kTrio) digests[peer] = masked_digest;
   }
-  return absl::OkStatus();
+  return digests;
+}
+
+proto::Hello HelloOf(const JobLink& link, mpc::PartyId peer, const Claims& claims,
+                     const std::string& attempt) {
+  proto::Hello hello;
+  hello.set_protocol(link.terms().protocol);
+  hello.set_attempt(attempt);
+  hello.set_upload_id(claims.upload_id);
+  hello.set_submitters(claims.submitters);
+  hello.set_request(claims.request);
+  hello.set_program(claims.program);
+  hello.set_common_shares(claims.common_shares[peer]);
+  return hello;
 }
 
 absl::StatusOr<proto::Turn> ShareTurn(JobLink& link, const proto::Turn& turn) {
@@ -101,6 +108,7 @@ absl::StatusOr<proto::Turn> ShareTurn(JobLink& link, const proto::Turn& turn) {
 }
 
 absl::StatusOr<Agreement> ExchangeHellos(JobLink& link, const Claims& claims) {
+  if (link.parties() == mpc::kQuartet) return AgreeAsQuartet(link, claims);
   Agreement agreement{.generation = claims.generation};
   if (link.party() == mpc::kSecondEvaluator) {
     ASSIGN_OR_RETURN(agreement.attempt, proto::RandomId());
@@ -125,8 +133,9 @@ absl::StatusOr<proto::Start> ShareStart(JobLink& link, const proto::Start& start
   proto::PeerFrame frame;
   *frame.mutable_start() = start;
   ASSIGN_OR_RETURN(frame, FromLeader(link, frame));
-  // Only trees, which the loopback's plans lack, have the dealer send to party 1.
-  if (link.leads() && link.terms().link.is_loopback()) RETURN_IF_ERROR(link.Close(mpc::kDealer));
+  // Only trees, which the loopback's plans lack, have a trio's dealer send to party 1.
+  if (link.leads() && link.parties() == mpc::kTrio && link.terms().link.is_loopback())
+    RETURN_IF_ERROR(link.Close(mpc::kDealer));
   RETURN_IF_ERROR(link.ReadAhead());
   return frame.start();
 }

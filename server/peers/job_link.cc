@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "mpc/base/status_macros.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::server {
 namespace {
@@ -12,22 +13,37 @@ constexpr std::chrono::milliseconds kReadAheadInterval{2};
 
 }  // namespace
 
+std::vector<mpc::PartyId> JobLink::peers() const {
+  std::vector<mpc::PartyId> others;
+  for (const mpc::PartyId peer : mpc::EveryParty(parties())) {
+    if (peer != party_) others.push_back(peer);
+  }
+  return others;
+}
+
+absl::Status JobLink::Unexpected(absl::Status status) const {
+  return parties() == mpc::kQuartet ? mpc::FailedCheck(mpc::Check::kFrames) : std::move(status);
+}
+
 absl::Status JobLink::AdoptLink() {
   if (party_ == kLinkChooser) return absl::OkStatus();
   ASSIGN_OR_RETURN(const PeerStream* stream, StreamTo(kLinkChooser));
   const absl::StatusOr<graph::LinkProfile> link = graph::ParseLinkProfile(stream->link_text());
   if (!link.ok())
-    return absl::InternalError(absl::StrCat("party ", kLinkChooser, " named no link"));
+    return Unexpected(absl::InternalError(absl::StrCat("party ", kLinkChooser, " named no link")));
   terms_.link = *link;
   return absl::OkStatus();
 }
 
 absl::Status JobLink::ReadAhead() {
   if (terms_.link.is_loopback() || party_ == mpc::kDealer) return absl::OkStatus();
-  ASSIGN_OR_RETURN(PeerStream * dealer, StreamTo(mpc::kDealer));
-  ASSIGN_OR_RETURN(PeerStream * other, StreamTo(mpc::OtherEvaluator(party_)));
+  ASSIGN_OR_RETURN(PeerStream * dealer,
+                   StreamTo(mpc::IsEvaluator(party_) ? mpc::kDealer : mpc::kFirstEvaluator));
   dealer->ReadAhead(kReadAheadBytes);
-  other->set_check_interval(kReadAheadInterval);
+  if (mpc::IsEvaluator(party_)) {
+    ASSIGN_OR_RETURN(PeerStream * other, StreamTo(mpc::OtherEvaluator(party_)));
+    other->set_check_interval(kReadAheadInterval);
+  }
   poll_interval_ = kReadAheadInterval;
   next_poll_ = Clock::now();
   return absl::OkStatus();
@@ -42,7 +58,7 @@ absl::StatusOr<PeerStream*> JobLink::StreamTo(mpc::PartyId peer) {
 
 absl::Status JobLink::CheckOthers(mpc::PartyId waited_on) {
   RETURN_IF_ERROR(client_health_());
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
+  for (const mpc::PartyId peer : mpc::EveryParty(parties())) {
     if (peer != waited_on && streams_[peer]) RETURN_IF_ERROR(streams_[peer]->Poll());
   }
   return absl::OkStatus();
@@ -81,8 +97,10 @@ absl::StatusOr<proto::PeerFrame> JobLink::ReceiveFrame(mpc::PartyId from,
                                                        proto::PeerFrame::KindCase kind) {
   ASSIGN_OR_RETURN(proto::PeerFrame frame, NextFrame(from));
   if (frame.kind_case() == kind) return frame;
-  return absl::FailedPreconditionError(
-      absl::StrCat("party ", from, " is out of step: it was sent another kind of job"));
+  if (frame.kind_case() == proto::PeerFrame::KIND_NOT_SET)
+    return Unexpected(absl::InternalError(absl::StrCat("party ", from, " sent a malformed frame")));
+  return Unexpected(absl::FailedPreconditionError(
+      absl::StrCat("party ", from, " is out of step: it was sent another kind of job")));
 }
 
 absl::Status JobLink::Send(mpc::PartyId to, std::string frame) {
@@ -100,7 +118,8 @@ absl::StatusOr<std::string> JobLink::Receive(mpc::PartyId from) {
   ASSIGN_OR_RETURN(proto::PeerFrame frame, ReceiveFrame(from, proto::PeerFrame::kData));
   const size_t size = frame.data().size();
   if (size == 0 || size > mpc::kMaxFrameBytes) {
-    return absl::InternalError(absl::StrCat("party ", from, " sent a frame of ", size, " bytes"));
+    return Unexpected(
+        absl::InternalError(absl::StrCat("party ", from, " sent a frame of ", size, " bytes")));
   }
   bytes_received_[from] += static_cast<int64_t>(size);
   return std::move(*frame.mutable_data());
@@ -116,10 +135,9 @@ absl::Status JobLink::Close(mpc::PartyId peer) {
   return stream ? stream->Close(client_health_) : absl::OkStatus();
 }
 
-// Party 2 first: the dealer's bundle has to leave before it waits for party 1 to finish.
+// A caller waits for the other end to close, so each party first closes the calls that it took.
 absl::Status JobLink::CloseAll() {
-  for (const mpc::PartyId peer : {mpc::kSecondEvaluator, mpc::kFirstEvaluator, mpc::kDealer})
-    RETURN_IF_ERROR(Close(peer));
+  for (const mpc::PartyId peer : kCallingOrder) RETURN_IF_ERROR(Close(peer));
   return absl::OkStatus();
 }
 

@@ -10,14 +10,15 @@
 
 namespace tercet::server {
 
-// What the three parties' greetings come to.
+// What the parties' greetings come to.
 struct TrioTerms {
   uint32_t protocol = 0;
-  Capacity capacity;        // The least of their limits.
-  graph::LinkProfile link;  // Only kLinkChooser's counts.
+  Capacity capacity;         // The least of their limits.
+  graph::LinkProfile link;   // Only kLinkChooser's counts.
+  int parties = mpc::kTrio;  // Its own config's, which every greeting has to match.
 };
 
-// A job's streams to the other two parties: first for the handshake, then as its mpc::Link.
+// A job's streams to the other parties: first for the handshake, then as its mpc::Link.
 class JobLink : public mpc::Link {
  public:
   using Streams = mpc::PerParty<std::unique_ptr<PeerStream>>;
@@ -34,12 +35,16 @@ class JobLink : public mpc::Link {
         client_health_(std::move(client_health)) {}
 
   mpc::PartyId party() const { return party_; }
+  int parties() const { return terms_.parties; }
+  std::vector<mpc::PartyId> peers() const;
   bool leads() const { return party_ == mpc::kLeader; }
+  // Whether this party decides for itself that a deploy or a session's step took place.
+  bool decides() const { return leads() || parties() == mpc::kQuartet; }
   const TrioTerms& terms() const { return terms_; }
 
   // Waits for the chooser's call, and takes the link that it names into the terms.
   absl::Status AdoptLink();
-  // Once the job has its turn. On a slow link, evaluators take in the dealer's frames as they wait.
+  // Once the job has its turn. On a slow link, parties take in what is dealt to them as they wait.
   absl::Status ReadAhead();
 
   absl::Status SendFrame(mpc::PartyId to, proto::PeerFrame frame);
@@ -64,6 +69,8 @@ class JobLink : public mpc::Link {
  private:
   absl::StatusOr<PeerStream*> StreamTo(mpc::PartyId peer);
   absl::StatusOr<proto::PeerFrame> NextFrame(mpc::PartyId from);
+  // A quartet's error in place of this one, which names the sender.
+  absl::Status Unexpected(absl::Status status) const;
   // Polls all but the stream that is being waited on.
   absl::Status CheckOthers(mpc::PartyId waited_on);
 

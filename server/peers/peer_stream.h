@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "mpc/base/wipe.h"
 #include "mpc/channel/roles.h"
 #include "proto/peer.pb.h"
 #include "server/base/waiting.h"
@@ -17,6 +18,7 @@ class PeerStream {
 
   // Waits only for the frame before this one to leave, and keeps what arrives meanwhile.
   virtual absl::Status Send(proto::PeerFrame frame, const Check& check) = 0;
+  // A malformed frame comes back as one of no kind.
   virtual absl::StatusOr<proto::PeerFrame> Receive(const Check& check) = 0;
   // Whether the peer is still there. Does not wait.
   virtual absl::Status Poll() = 0;
@@ -33,10 +35,21 @@ class PeerStream {
 // It measures the evaluators' link, and its calls tell the others what to plan for before they do.
 inline constexpr mpc::PartyId kLinkChooser = mpc::kSecondEvaluator;
 
-// Which end of a pair's stream calls the other. The second evaluator makes both its calls, and the
-// leader none.
+// Which end of a pair's stream calls the other: the one that comes first here.
+inline constexpr std::array kCallingOrder = {mpc::kSecondEvaluator, mpc::kSecondDealer,
+                                             mpc::kDealer, mpc::kLeader};
 constexpr bool Dials(mpc::PartyId party, mpc::PartyId peer) {
-  return party == mpc::kSecondEvaluator || (party == mpc::kDealer && peer == mpc::kLeader);
+  return std::ranges::find(kCallingOrder, party) < std::ranges::find(kCallingOrder, peer);
+}
+
+inline bool CarriesKeys(const proto::PeerFrame& frame) {
+  return frame.has_hello() || frame.has_opening();
+}
+
+inline void WipeKeys(proto::PeerFrame& frame) {
+  if (frame.has_hello()) mpc::Wipe(*frame.mutable_hello()->mutable_key());
+  if (!frame.has_opening()) return;
+  for (std::string& key : *frame.mutable_opening()->mutable_keys()) mpc::Wipe(key);
 }
 
 }  // namespace tercet::server

@@ -7,6 +7,7 @@
 #include "proto/identity/names.h"
 #include "proto/party.grpc.pb.h"
 #include "proto/peer.grpc.pb.h"
+#include "proto/rpc/seeds.h"
 #include "server/base/log.h"
 #include "server/peers/grpc_stream.h"
 #include "server/peers/protocol.h"
@@ -43,7 +44,7 @@ absl::StatusOr<Response> CallParty(proto::Connection& connection,
 }  // namespace
 
 Peers::Peers(const Settings& settings) : settings_(settings) {
-  for (const mpc::PartyId party : mpc::kEveryParty) {
+  for (const mpc::PartyId party : mpc::EveryParty(settings.group_size)) {
     connections_[party] =
         std::make_unique<proto::Connection>(settings.credentials, settings.parties[party]);
   }
@@ -58,6 +59,7 @@ proto::Greeting Peers::OwnGreeting() const {
   greeting.set_party(settings_.party);
   greeting.set_memory_bytes(settings_.limits.memory_bytes());
   greeting.set_running_jobs(settings_.limits.running_jobs());
+  if (settings_.group_size != mpc::kTrio) greeting.set_parties(settings_.group_size);
   if (settings_.link) greeting.set_link(graph::LinkText(*settings_.link));
   return greeting;
 }
@@ -67,6 +69,11 @@ absl::Status Peers::Hear(mpc::PartyId peer, const proto::Greeting& greeting) {
     return absl::FailedPreconditionError(absl::StrCat("the certificate that party ",
                                                       settings_.party, " lists for party ", peer,
                                                       " belongs to party ", greeting.party()));
+  }
+  if (proto::PartiesIn(greeting) != settings_.group_size) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the config of party ", settings_.party, " lists ", settings_.group_size,
+                     " parties, and that of party ", peer, " lists ", proto::PartiesIn(greeting)));
   }
   const absl::MutexLock lock(&mutex_);
   peers_[peer].greeting = greeting;
@@ -154,7 +161,8 @@ absl::StatusOr<TrioTerms> Peers::AwaitTerms(const Check& check) {
   {
     const auto deadline = Clock::now() + std::chrono::seconds(settings_.limits.stall_seconds());
     const auto settled = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return std::ranges::all_of(peers_, [](const Peer& peer) { return !!peer.greeting; }) ||
+      return std::ranges::all_of(std::span(peers_).first(settings_.group_size),
+                                 [](const Peer& peer) { return !!peer.greeting; }) ||
              Clock::now() > deadline;
     };
     const absl::MutexLock lock(&mutex_);
@@ -164,10 +172,10 @@ absl::StatusOr<TrioTerms> Peers::AwaitTerms(const Check& check) {
 }
 
 absl::StatusOr<TrioTerms> Peers::Terms() const {
-  mpc::PerParty<proto::Greeting> greetings;
+  std::vector<proto::Greeting> greetings(settings_.group_size);
   Capacity least{.running_jobs = INT64_MAX};
   const absl::MutexLock lock(&mutex_);
-  for (const mpc::PartyId party : mpc::kEveryParty) {
+  for (const mpc::PartyId party : mpc::EveryParty(settings_.group_size)) {
     const std::optional<proto::Greeting>& heard = peers_[party].greeting;
     if (!heard) {
       return absl::UnavailableError(absl::StrCat("it has not heard from party ", party, ": ",
@@ -181,7 +189,8 @@ absl::StatusOr<TrioTerms> Peers::Terms() const {
   if (!protocol.ok()) return absl::UnavailableError(protocol.status().message());
   return TrioTerms{.protocol = *protocol,
                    .capacity = least,
-                   .link = ChooseLink(greetings, peers_[mpc::OtherEvaluator(kLinkChooser)].meter)};
+                   .link = ChooseLink(greetings, peers_[mpc::OtherEvaluator(kLinkChooser)].meter),
+                   .parties = settings_.group_size};
 }
 
 std::unique_ptr<PeerStream> Peers::Dial(mpc::PartyId peer, const std::string& job_id,

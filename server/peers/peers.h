@@ -9,7 +9,7 @@
 
 namespace tercet::server {
 
-// The connections to the other two parties, and what is known of them. Thread-safe.
+// The connections to the other parties, and what is known of them. Thread-safe.
 class Peers {
  public:
   explicit Peers(const Settings& settings);
@@ -23,7 +23,7 @@ class Peers {
              const std::function<void(const absl::StatusOr<proto::Greeting>&)>& greeted);
 
   absl::Status Connected(mpc::PartyId peer) const;
-  // Unavailable, naming the party to upgrade, if the three have no version in common. Just after
+  // Unavailable, naming the party to upgrade, if they have no version in common. Just after
   // the start it waits for the peers' first greetings.
   absl::StatusOr<TrioTerms> AwaitTerms(const Check& check);
   // The same without waiting.

@@ -47,7 +47,7 @@ void ReadHealth(const PartyState& party, Readings& readings) {
                party.Readiness().ok());
   readings.Add("tercet_protocol", "The version that the trio has agreed on, or 0",
                AgreedProtocol(party));
-  for (const mpc::PartyId peer : mpc::kEveryParty) {
+  for (const mpc::PartyId peer : mpc::EveryParty(party.parties())) {
     if (peer == party.index()) continue;
     readings.Add("tercet_peer_up", "1 if connected", party.peers.Connected(peer).ok(), "peer",
                  absl::StrCat(peer));
@@ -87,6 +87,7 @@ proto::StatusResponse StatusOf(const PartyState& party) {
   const std::vector<Store::Entry> models = party.store.List();
   proto::StatusResponse status;
   status.set_party(party.index());
+  if (party.parties() != mpc::kTrio) status.set_parties(party.parties());
   status.set_release(TERCET_VERSION);
   status.set_protocol(AgreedProtocol(party));
   if (const auto terms = party.peers.Terms(); terms.ok() && party.index() == kLinkChooser)

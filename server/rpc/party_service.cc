@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "mpc/channel/failed_check.h"
 #include "proto/identity/names.h"
 #include "proto/party.grpc.pb.h"
 #include "server/jobs/deploy.h"
@@ -174,7 +175,7 @@ class Handlers : public PartyService, public proto::Party::Service {
                                            [&] { return HealthOf(*context); }));
       response->set_unknown(!known);
       // A session may outlast its model.
-      if (known || !party_.leads()) return absl::OkStatus();
+      if (known || !party_.decides()) return absl::OkStatus();
       return party_.store.Find(request->model()).status();
     };
     return Serve(*context, "end_session", Needs::kClient, end);
@@ -207,6 +208,7 @@ class Handlers : public PartyService, public proto::Party::Service {
       log.emplace_back("error", std::string{status.message().substr(0, kMaxLoggedErrorBytes)});
     }
     audit_.Write(action, log);
+    if (mpc::IsFailedCheck(status)) party_.metrics.CountFailedCheck();
     (status.ok() ? LogInfo : LogWarning)(action, log);
     return proto::ToGrpc(status);
   }

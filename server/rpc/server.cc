@@ -77,7 +77,7 @@ class GrpcServer : public Server {
     }
 
     background_.emplace_back([this](const std::stop_token& stop) { DoChores(stop); });
-    for (const mpc::PartyId peer : mpc::kEveryParty) {
+    for (const mpc::PartyId peer : mpc::EveryParty(party_.parties())) {
       if (peer == party_.index()) continue;
       background_.emplace_back([this, peer](const std::stop_token& stop) { Watch(peer, stop); });
     }
@@ -171,6 +171,7 @@ class GrpcServer : public Server {
     std::string followed_tag;
     party_.peers.Watch(peer, stop, [&](const absl::StatusOr<proto::Greeting>& greeting) {
       PublishHealth();
+      if (party_.parties() == mpc::kQuartet) return;  // No party takes a model on another's word.
       if (!greeting.ok() || (peer != mpc::kLeader && !party_.leads())) return;
       if (greeting->catalog_tag() == followed_tag && !party_.store.has_leftovers()) return;
       ModelDirectory& models = party_.models;
@@ -190,7 +191,7 @@ class GrpcServer : public Server {
       party_.plans.Expire();
       memory.Observe(party_.admission.load());
       PublishHealth();
-      if (party_.leads() && party_.store.has_leftovers()) party_.store.CollectAbandoned();
+      if (party_.decides() && party_.store.has_leftovers()) party_.store.CollectAbandoned();
       if (Clock::now() >= next_sweep) {
         party_.sessions.SweepMarkers();
         next_sweep += kSweepInterval;

@@ -1,6 +1,7 @@
 #include "server/store/share_file.h"
 
 #include "mpc/base/status_macros.h"
+#include "proto/rpc/seeds.h"
 #include "server/base/digest.h"
 #include "server/store/stored_file.h"
 
@@ -10,8 +11,12 @@ namespace {
 constexpr size_t kWriteBytes = 256 << 10;
 constexpr size_t kWritebackBytes = 8 << 20;
 
-absl::Status CheckBelongs(const proto::SharesHeader& header, mpc::PartyId party,
+absl::Status CheckBelongs(const proto::SharesHeader& header, mpc::PartyId party, int parties,
                           const proto::ModelRecord& record) {
+  if (proto::PartiesIn(header) != parties) {
+    return absl::DataLossError(absl::StrCat("it holds shares for ", proto::PartiesIn(header),
+                                            " parties, and the config lists ", parties));
+  }
   if (header.party() != party) {
     return absl::DataLossError(absl::StrCat("it holds the shares of party ", header.party()));
   }
@@ -23,13 +28,13 @@ absl::Status CheckBelongs(const proto::SharesHeader& header, mpc::PartyId party,
 }
 
 absl::StatusOr<std::shared_ptr<StoredModel>> Load(const std::filesystem::path& path,
-                                                  mpc::PartyId party,
+                                                  mpc::PartyId party, int parties,
                                                   const proto::ModelRecord& record,
                                                   const proto::Limits& limits, Budget& memory) {
   ASSIGN_OR_RETURN(proto::File file, proto::File::Open(path));
   proto::SharesHeader header;
   ASSIGN_OR_RETURN(const std::string header_checksum, Unseal(file, kSharesMagic, header));
-  RETURN_IF_ERROR(CheckBelongs(header, party, record));
+  RETURN_IF_ERROR(CheckBelongs(header, party, parties, record));
   ASSIGN_OR_RETURN(std::shared_ptr<StoredModel> model,
                    StoredModel::Create(std::move(header), limits, memory));
 
@@ -46,6 +51,7 @@ absl::StatusOr<std::shared_ptr<StoredModel>> Load(const std::filesystem::path& p
   if (std::string_view(rest, count) != expected) {
     return absl::DataLossError("the checksum of its weights is wrong");
   }
+  model->set_masked_digest(weights_digest);
   return model;
 }
 
@@ -53,7 +59,9 @@ absl::StatusOr<std::shared_ptr<StoredModel>> Load(const std::filesystem::path& p
 
 absl::StatusOr<ShareFileWriter> ShareFileWriter::Create(const std::filesystem::path& path,
                                                         const proto::SharesHeader& header) {
-  ASSIGN_OR_RETURN(const std::string sealed, Seal(kSharesMagic, header));
+  ASSIGN_OR_RETURN(const std::string sealed,
+                   Seal(kSharesMagic, header,
+                        proto::PartiesIn(header) == mpc::kTrio ? kFirstFormat : kQuartetFormat));
   ASSIGN_OR_RETURN(proto::File file, proto::File::Create(path));
   RETURN_IF_ERROR(file.Write(sealed));
   return ShareFileWriter(std::move(file), path.parent_path(),
@@ -83,11 +91,12 @@ absl::StatusOr<std::string> ShareFileWriter::Finish() {
 }
 
 absl::StatusOr<std::shared_ptr<StoredModel>> LoadShareFile(const std::filesystem::path& path,
-                                                           mpc::PartyId party,
+                                                           mpc::PartyId party, int parties,
                                                            const proto::ModelRecord& record,
                                                            const proto::Limits& limits,
                                                            Budget& memory) {
-  absl::StatusOr<std::shared_ptr<StoredModel>> model = Load(path, party, record, limits, memory);
+  absl::StatusOr<std::shared_ptr<StoredModel>> model =
+      Load(path, party, parties, record, limits, memory);
   if (!model.ok()) return Damaged(path, model.status());
   return model;
 }

@@ -1,4 +1,4 @@
-// A share file is a sealed proto::SharesHeader; then, at an evaluator, the masked weights as the
+// A share file is a sealed proto::SharesHeader; then, but at party 0, the masked weights as the
 // owner sent them; then DigestOf the header's checksum and the SHA-256 of those weights.
 #pragma once
 
@@ -33,7 +33,7 @@ class ShareFileWriter {
 
 // DataLoss names the file, if it is damaged or is not this party's share of the record's upload.
 absl::StatusOr<std::shared_ptr<StoredModel>> LoadShareFile(const std::filesystem::path& path,
-                                                           mpc::PartyId party,
+                                                           mpc::PartyId party, int parties,
                                                            const proto::ModelRecord& record,
                                                            const proto::Limits& limits,
                                                            Budget& memory);

@@ -78,7 +78,7 @@ Store::Entry Store::LoadEntry(const proto::ModelRecord& record) {
   }
   if (entry.model) return entry;
   const auto model =
-      LoadShareFile(SharesPath(record.upload_id()), party_, record, limits_, memory_);
+      LoadShareFile(SharesPath(record.upload_id()), party_, parties_, record, limits_, memory_);
   entry.damage = model.status();
   if (model.ok()) entry.model = *model;
   return entry;

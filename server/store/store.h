@@ -1,7 +1,8 @@
 // A party's models, on disk and in memory.
 //
-// A deploy is a two-phase commit that the leader coordinates, with abort presumed (Mohan, Lindsay
-// and Obermarck, "Transaction management in the R* distributed database management system", 1986):
+// A trio's deploy is a two-phase commit that the leader coordinates, with abort presumed (Mohan,
+// Lindsay and Obermarck, "Transaction management in the R* distributed database management system",
+// 1986):
 //
 //   1. BeginUpload   The leader first, so that its catalog lists the upload as undecided before any
 //                    party has a file of it.
@@ -17,6 +18,9 @@
 // - A share file is removed only if no record here points at it and, at the others, a catalog that
 //   was fetched after the file was listed does not call it undecided. While a record is unreadable
 //   here or at the leader, none is removed.
+//
+// In a quartet the owner coordinates, and every party acts as the leader of its own store. None
+// adopts another's record, so a deploy that is cut short may leave the name at both uploads.
 //
 // Not promised: an error from Commit or Remove does not mean that nothing happened, since the sync
 // after the rename may be what failed. Share files are checked when they are loaded, and not again.
@@ -45,9 +49,10 @@ class Store {
     bool removed() const { return !model && damage.ok(); }
   };
 
-  Store(std::filesystem::path folder, mpc::PartyId party, const proto::Limits& limits)
+  Store(std::filesystem::path folder, mpc::PartyId party, int parties, const proto::Limits& limits)
       : folder_(std::move(folder)),
         party_(party),
+        parties_(parties),
         limits_(limits),
         memory_(limits.model_memory_bytes()) {}
 
@@ -102,6 +107,7 @@ class Store {
 
   const std::filesystem::path folder_;
   const mpc::PartyId party_;
+  const int parties_;
   const proto::Limits& limits_;
   Budget memory_;
   std::atomic<bool> has_leftovers_ = true;

@@ -12,7 +12,6 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 
-constexpr uint32_t kFormatVersion = 1;
 constexpr size_t kVersionOffset = 8;
 constexpr size_t kLengthOffset = 12;
 constexpr size_t kPrefixBytes = 16;
@@ -30,11 +29,12 @@ absl::StatusOr<std::string> Checksum(std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Seal(std::string_view magic, const google::protobuf::Message& message) {
+absl::StatusOr<std::string> Seal(std::string_view magic, const google::protobuf::Message& message,
+                                 uint32_t version) {
   std::string bytes(magic);
   bytes.resize(kPrefixBytes);
   if (!message.AppendToString(&bytes)) return absl::InvalidArgumentError("the graph exceeds 2 GiB");
-  CodedOutputStream::WriteLittleEndian32ToArray(kFormatVersion, At(bytes, kVersionOffset));
+  CodedOutputStream::WriteLittleEndian32ToArray(version, At(bytes, kVersionOffset));
   CodedOutputStream::WriteLittleEndian32ToArray(bytes.size() - kPrefixBytes,
                                                 At(bytes, kLengthOffset));
   ASSIGN_OR_RETURN(const std::string checksum, Checksum(bytes));
@@ -50,7 +50,7 @@ absl::StatusOr<std::string> Unseal(proto::File& file, std::string_view magic,
   uint32_t length = 0;
   CodedInputStream::ReadLittleEndian32FromArray(At(bytes, kVersionOffset), &version);
   CodedInputStream::ReadLittleEndian32FromArray(At(bytes, kLengthOffset), &length);
-  if (version != kFormatVersion) {
+  if (version != kFirstFormat && version != kQuartetFormat) {
     return absl::DataLossError(absl::StrCat("this release cannot read its format, ", version));
   }
   // In steps, so that a damaged length allocates no more than the file holds.

@@ -20,7 +20,13 @@ namespace tercet::server {
 inline constexpr std::string_view kSharesMagic = "TERCETSH";
 inline constexpr std::string_view kRecordMagic = "TERCETMR";
 
-absl::StatusOr<std::string> Seal(std::string_view magic, const google::protobuf::Message& message);
+inline constexpr uint32_t kFirstFormat = 1;
+// Only a quartet's share files have it, so that a release which would read them as a trio's
+// refuses.
+inline constexpr uint32_t kQuartetFormat = 2;
+
+absl::StatusOr<std::string> Seal(std::string_view magic, const google::protobuf::Message& message,
+                                 uint32_t version = kFirstFormat);
 
 // Reads what Seal made, and returns its checksum.
 absl::StatusOr<std::string> Unseal(proto::File& file, std::string_view magic,

@@ -58,21 +58,22 @@ absl::Status ParseGraph(const std::string& bytes, const proto::Limits& limits,
                                         : "the uploaded graph is malformed");
 }
 
-absl::StatusOr<mpc::ShareReader> ReaderFor(mpc::PartyId party, const proto::Seeds& seeds) {
-  mpc::PerParty<std::optional<mpc::Key>> keys;
-  for (const mpc::PartyId evaluator : mpc::kEvaluators) {
-    const std::string& seed = proto::SeedOf(seeds, evaluator);
-    const bool held = party == mpc::kDealer || party == evaluator;
+absl::StatusOr<mpc::ShareReader> ReaderFor(mpc::PartyId party, int parties,
+                                           const proto::Seeds& seeds) {
+  mpc::Seeds keys;
+  for (int mask = 0; mask < mpc::kMostSeeds; ++mask) {
+    const std::string& seed = proto::SeedOf(seeds, mask);
+    const bool held = mpc::HoldsSeed(party, parties, mask);
     if (seed.size() != (held ? mpc::Key::kBytes : 0)) {
       return absl::InvalidArgumentError(
-          absl::StrCat("party ", party, " was sent another party's seeds; check the order of the ",
-                       "parties in the client's config"));
+          absl::StrCat("party ", party, " was sent another party's seeds; check that the client's ",
+                       "config lists all ", parties, " parties, in order"));
     }
     if (held) {
-      ASSIGN_OR_RETURN(keys[evaluator], mpc::Key::FromBytes(seed));
+      ASSIGN_OR_RETURN(keys[mask], mpc::Key::FromBytes(seed));
     }
   }
-  return mpc::ShareReader::Create(party, keys[mpc::kFirstEvaluator], keys[mpc::kSecondEvaluator]);
+  return mpc::ShareReader::Create(party, parties, keys);
 }
 
 absl::StatusOr<std::shared_ptr<StoredModel>> StoredModel::Create(proto::SharesHeader header,
@@ -94,7 +95,7 @@ absl::StatusOr<std::shared_ptr<StoredModel>> StoredModel::Create(proto::SharesHe
   for (const proto::Weight& weight : graph.weights()) {
     const int64_t size = graph::ElementCount({weight.dims().begin(), weight.dims().end()});
     model->weight_sizes_.push_back(size);
-    bytes += graph::Slot{graph::WeightForm(size), size}.bytes();
+    bytes += graph::Slot{graph::WeightForm(size), size, model->parties()}.bytes();
   }
   std::optional<Lease> reserved = memory.Reserve(bytes);
   if (!reserved) {
@@ -109,7 +110,7 @@ absl::StatusOr<std::shared_ptr<StoredModel>> StoredModel::Create(proto::SharesHe
 }
 
 absl::Status StoredModel::ReadWeights(const mpc::ByteSource& source) {
-  ASSIGN_OR_RETURN(mpc::ShareReader reader, ReaderFor(header_.party(), header_.seeds()));
+  ASSIGN_OR_RETURN(mpc::ShareReader reader, ReaderFor(header_.party(), parties(), header_.seeds()));
   for (const int64_t size : weight_sizes_) {
     ASSIGN_OR_RETURN(weights_.emplace_back(),
                      reader.Read(size, graph::kWeightBits, graph::WeightForm(size), source));

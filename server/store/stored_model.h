@@ -6,6 +6,7 @@
 #include "graph/compiler/compile.h"
 #include "mpc/masked/sharing.h"
 #include "proto/config.pb.h"
+#include "proto/rpc/seeds.h"
 #include "proto/storage.pb.h"
 #include "server/base/lease.h"
 
@@ -27,6 +28,11 @@ class StoredModel {
   const proto::Signature& signature() const { return signature_; }
   std::span<const mpc::Share> weights() const { return weights_; }
 
+  // SHA-256 of the masked weights, as the owner sent them.
+  const std::string& masked_digest() const { return masked_digest_; }
+  void set_masked_digest(std::string digest) { masked_digest_ = std::move(digest); }
+  int parties() const { return proto::PartiesIn(header_); }
+
   bool MayQuery(const std::string& identity) const;
   proto::ModelDescription Describe() const;
 
@@ -36,6 +42,7 @@ class StoredModel {
   const proto::SharesHeader header_;
   proto::Signature signature_;
   std::string graph_digest_;
+  std::string masked_digest_;
   Lease memory_;
   std::vector<int64_t> weight_sizes_;
   std::vector<mpc::Share> weights_;
@@ -46,6 +53,7 @@ class StoredModel {
 absl::Status ParseGraph(const std::string& bytes, const proto::Limits& limits, proto::Graph& graph);
 
 // Refuses seeds that this party should not have, or lacks.
-absl::StatusOr<mpc::ShareReader> ReaderFor(mpc::PartyId party, const proto::Seeds& seeds);
+absl::StatusOr<mpc::ShareReader> ReaderFor(mpc::PartyId party, int parties,
+                                           const proto::Seeds& seeds);
 
 }  // namespace tercet::server

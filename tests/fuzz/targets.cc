@@ -110,8 +110,8 @@ absl::Status LoadShares(std::string_view bytes) {
     file = server::Seal(server::kSharesMagic, header).value() + std::string(1024, 'w');
   }
   server::Budget memory(kModelMemoryBytes);
-  return server::LoadShareFile(Scratch().Holding(file), 1, Record(), server::DefaultLimits(),
-                               memory)
+  return server::LoadShareFile(Scratch().Holding(file), 1, mpc::kTrio, Record(),
+                               server::DefaultLimits(), memory)
       .status();
 }
 

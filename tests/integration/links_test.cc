@@ -54,7 +54,7 @@ TEST(Links, WithoutASettingThePartiesMeasureTheirs) {
 }
 
 TEST(Links, AKilledPartyIsNamedWhileTreesAreDealt) {
-  for (const int victim : mpc::kEveryParty) {
+  for (const int victim : mpc::EveryParty(mpc::kTrio)) {
     Cluster cluster({.relayed = true, .link = "10ms,1Gbit"});
     ASSERT_OK(cluster.Deploy("m", Sigmoids()));
     const Client client = cluster.Connect();

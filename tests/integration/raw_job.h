@@ -19,7 +19,7 @@ inline std::array<proto::InferRequest, 3> RawJob(client::Trio& trio, const std::
   const client::Trio::Description model = trio.Describe(name, kPatient).value();
   const graph::Encoding encoding = graph::FromProto(model->signature().inputs(0).encoding());
   const client::Plaintext input[] = {{Filled(1), encoding, encoding.width, "x"}};
-  client::Masker masker = client::Masker::Create(input).value();
+  client::Masker masker = client::Masker::Create(input, mpc::kTrio).value();
   const std::string masked = masker.Next().value();
   const std::string id = proto::RandomId().value();
   std::array<proto::InferRequest, 3> requests;
@@ -44,7 +44,7 @@ inline std::array<proto::DeployRequest, 3> RawDeploy(const std::string& name,
     weights.push_back(
         {model.weights[weights.size()], graph::FromProto(weight.encoding()), graph::kWeightBits});
   }
-  client::Masker masker = client::Masker::Create(weights).value();
+  client::Masker masker = client::Masker::Create(weights, mpc::kTrio).value();
   const std::string masked = masker.Next().value();
   const std::string graph = model.graph.SerializeAsString();
   const std::string id = proto::RandomId().value();

@@ -60,17 +60,17 @@ class PipeStream : public PeerStream {
 // Tensors of one encoding, as an owner or client sends them.
 struct Sent {
   Sent(const std::vector<Tensor>& tensors, const proto::Encoding& encoding, int bits) {
-    mpc::Splitter splitter = mpc::Splitter::Create().value();
+    mpc::Splitter splitter = mpc::Splitter::Create(mpc::kTrio).value();
     for (const Tensor& tensor : tensors) {
       std::vector<mpc::Word> words(tensor.size());
       EXPECT_TRUE(graph::Encode(tensor.values(), graph::FromProto(encoding), "", words).ok());
       masked += splitter.Mask(words, bits).value();
     }
     for (const mpc::PartyId holder : {mpc::kDealer, mpc::kFirstEvaluator}) {
-      seeds[holder].set_seed1(std::string(splitter.seed(mpc::kFirstEvaluator).ExposeSecret()));
+      seeds[holder].set_seed1(std::string(splitter.SeedsOf(holder)[0]->ExposeSecret()));
     }
     for (const mpc::PartyId holder : {mpc::kDealer, mpc::kSecondEvaluator}) {
-      seeds[holder].set_seed2(std::string(splitter.seed(mpc::kSecondEvaluator).ExposeSecret()));
+      seeds[holder].set_seed2(std::string(splitter.SeedsOf(holder)[1]->ExposeSecret()));
     }
   }
 
@@ -98,7 +98,7 @@ class InProcessJob : public ::testing::Test {
     const proto::Encoding& input = model.graph.signature().inputs(0).encoding();
     const Sent weights(model.weights, model.graph.weights(0).encoding(), graph::kWeightBits);
     const Sent x({testing::Filled(3)}, input, input.width());
-    for (const mpc::PartyId party : mpc::kEveryParty) {
+    for (const mpc::PartyId party : mpc::EveryParty(mpc::kTrio)) {
       Parts& parts = parties_[party];
       proto::SharesHeader header;
       header.set_party(party);
@@ -122,11 +122,11 @@ class InProcessJob : public ::testing::Test {
     }
   }
 
-  mpc::PerParty<absl::StatusOr<JobOutcome>> Run() {
+  std::array<absl::StatusOr<JobOutcome>, mpc::kTrio> Run() {
     mpc::PerParty<mpc::PerParty<Pipe>> pipes;  // By receiver and sender.
     const auto run = [&](mpc::PartyId party) {
       JobLink::Streams streams;
-      for (const mpc::PartyId peer : mpc::kEveryParty) {
+      for (const mpc::PartyId peer : mpc::EveryParty(mpc::kTrio)) {
         streams[peer] = std::make_unique<PipeStream>(pipes[party][peer], pipes[peer][party]);
       }
       Parts& own = parties_[party];
@@ -142,13 +142,13 @@ class InProcessJob : public ::testing::Test {
     return {dealer.get(), first.get(), second.get()};
   }
 
-  mpc::PerParty<Parts> parties_;
+  std::array<Parts, mpc::kTrio> parties_;
   int dealers_messages_ = 0;
 };
 
 TEST_F(InProcessJob, GivesTheAnswerAndReturnsItsTurn) {
   const auto outcomes = Run();
-  for (const mpc::PartyId party : mpc::kEveryParty) {
+  for (const mpc::PartyId party : mpc::EveryParty(mpc::kTrio)) {
     ASSERT_EQ(outcomes[party].status(), absl::OkStatus());
     EXPECT_EQ(parties_[party].queue.load().running_jobs, 0);
   }

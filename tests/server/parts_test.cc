@@ -120,7 +120,7 @@ TEST_F(SessionTurns, FirstStepsCountAtTheOthersThoughTheyAreNeverConfirmed) {
 using Configs = InFolder;
 
 TEST_F(Configs, MistakesAreRefusedByName) {
-  ASSERT_TRUE(client::Init(folder_).ok());
+  ASSERT_TRUE(client::Init(folder_, {client::TrialAddresses(mpc::kTrio)}).ok());
   const fs::path file = folder_ / "party0/party.pbtxt";
   const std::string good = proto::ReadSmallFile(file).value();
   const auto read = [&](const std::string& from, const std::string& to) {
@@ -148,12 +148,12 @@ TEST_F(Configs, MistakesAreRefusedByName) {
 }
 
 TEST_F(Configs, KeysAreNeverOverwrittenAndStayInTheirOwnFolder) {
-  ASSERT_TRUE(client::Init(folder_).ok());
+  ASSERT_TRUE(client::Init(folder_, {client::TrialAddresses(mpc::kTrio)}).ok());
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_)) {
     if (entry.path().extension() != ".key") continue;
     EXPECT_EQ(entry.path().stem(), entry.path().parent_path().filename());
   }
-  EXPECT_TRUE(absl::IsAlreadyExists(client::Init(folder_)));
+  EXPECT_TRUE(absl::IsAlreadyExists(client::Init(folder_, {client::TrialAddresses(mpc::kTrio)})));
   EXPECT_TRUE(absl::IsAlreadyExists(client::Keygen(folder_ / "owner", "owner").status()));
   EXPECT_TRUE(absl::IsInvalidArgument(client::Keygen(folder_, "../up").status()));
 }

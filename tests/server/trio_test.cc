@@ -31,7 +31,7 @@ class InProcessTrio : public ::testing::Test {
     folder_ = mkdtemp(pattern.data());
     EXPECT_TRUE(client::Init(folder_, {.addresses = client::FreeAddresses(3).value()}).ok());
     owner_ = Client::Connect(folder_ / "owner/client.pbtxt").value();
-    for (const mpc::PartyId party : mpc::kEveryParty) Restart(party, kNow, kNow);
+    for (const mpc::PartyId party : mpc::EveryParty(mpc::kTrio)) Restart(party, kNow, kNow);
     EXPECT_TRUE(AllSay(""));
     const auto deployed = ClientInternals::Deploy(*owner_, "m", testing::Scaler(2), {});
     EXPECT_EQ(deployed.status(), absl::OkStatus());

@@ -14,8 +14,8 @@ namespace {
 struct Network {
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<std::string> frames[mpc::kParties][mpc::kParties];
-  bool finished[mpc::kParties] = {};
+  std::deque<std::string> frames[mpc::kQuartet][mpc::kQuartet];
+  bool finished[mpc::kQuartet] = {};
   Transcript* transcript;
 };
 
@@ -50,41 +50,69 @@ class MemoryLink : public mpc::Link {
 
 }  // namespace
 
-absl::Status RunParties(
-    const std::function<absl::Status(int id, const mpc::PairKeys& keys, mpc::Link& link)>& party,
+mpc::PerParty<absl::Status> RunEach(
+    int parties, const std::function<absl::Status(int id, mpc::Link& link)>& party,
     Transcript* transcript) {
-  std::array<mpc::PairKeys, mpc::kParties> keys;
-  for (int id = 0; id < mpc::kParties; ++id) {
-    const int next = (id + 1) % mpc::kParties;
-    ASSIGN_OR_RETURN(keys[id][next], mpc::Key::Random());
-    keys[next][id] = keys[id][next];
-  }
   Network network{.transcript = transcript};
-  absl::Status first_failure;
+  mpc::PerParty<absl::Status> statuses;
   std::vector<std::thread> threads;
-  for (int id = 0; id < mpc::kParties; ++id) {
+  for (const int id : mpc::EveryParty(parties)) {
     threads.emplace_back([&, id] {
       MemoryLink link(network, id);
-      const absl::Status status = party(id, keys[id], link);
+      statuses[id] = party(id, link);
       const std::lock_guard lock(network.mutex);
-      first_failure.Update(status);
       network.finished[id] = true;
       network.changed.notify_all();
     });
   }
   for (std::thread& thread : threads) thread.join();
-  return first_failure;
+  return statuses;
 }
 
-absl::StatusOr<Shares> Split(std::span<const mpc::Word> values, int bits, mpc::Form form) {
-  ASSIGN_OR_RETURN(mpc::Splitter splitter, mpc::Splitter::Create());
+mpc::PerParty<mpc::PairKeys> TrioKeys() {
+  mpc::PerParty<mpc::PairKeys> keys;
+  for (int id = 0; id < mpc::kTrio; ++id) {
+    const int next = (id + 1) % mpc::kTrio;
+    keys[next][id] = keys[id][next] = mpc::Key::Random().value();
+  }
+  return keys;
+}
+
+mpc::PerParty<mpc::GroupKeys> QuartetKeys() {
+  mpc::PerParty<mpc::GroupKeys> keys;
+  for (int use = 0; use < mpc::kKeyUses; ++use) {
+    const mpc::Key key = mpc::Key::Random().value();
+    for (const int id : mpc::kAllRoles) {
+      if (mpc::HoldsKey(id, use)) keys[id][use] = key;
+    }
+  }
+  return keys;
+}
+
+absl::Status CauseOf(const mpc::PerParty<absl::Status>& statuses) {
+  absl::Status cause;
+  for (const absl::Status& status : statuses) {
+    if (cause.ok() || (absl::IsUnavailable(cause) && !status.ok())) cause = status;
+  }
+  return cause;
+}
+
+absl::Status RunParties(
+    const std::function<absl::Status(int id, const mpc::PairKeys& keys, mpc::Link& link)>& party,
+    Transcript* transcript) {
+  const auto keys = TrioKeys();
+  return CauseOf(RunEach(
+      mpc::kTrio, [&](int id, mpc::Link& link) { return party(id, keys[id], link); }, transcript));
+}
+
+absl::StatusOr<Shares> Split(std::span<const mpc::Word> values, int bits, mpc::Form form,
+                             int parties) {
+  ASSIGN_OR_RETURN(mpc::Splitter splitter, mpc::Splitter::Create(parties));
   ASSIGN_OR_RETURN(const std::string masked, splitter.Mask(values, bits));
   Shares shares;
-  for (int id = 0; id < mpc::kParties; ++id) {
-    const auto seed = [&](int of) {
-      return id == mpc::kDealer || id == of ? std::optional(splitter.seed(of)) : std::nullopt;
-    };
-    ASSIGN_OR_RETURN(mpc::ShareReader reader, mpc::ShareReader::Create(id, seed(1), seed(2)));
+  for (const int id : mpc::EveryParty(parties)) {
+    ASSIGN_OR_RETURN(mpc::ShareReader reader,
+                     mpc::ShareReader::Create(id, parties, splitter.SeedsOf(id)));
     size_t read = 0;
     ASSIGN_OR_RETURN(shares[id], reader.Read(values.size(), bits, form, [&](std::span<char> out) {
       read += masked.copy(out.data(), out.size(), read);

@@ -14,6 +14,7 @@ absl::StatusOr<PrivateRun> RunPrivately(const graph::Model& model, const NamedTe
                    graph::BindInputs(model.graph.signature(), inputs));
   ASSIGN_OR_RETURN(graph::PlainJob job, graph::MakePlainJob(model.graph.signature(), bound, fetch));
   job.shape.link = TestLink();
+  job.shape.parties = TestParties();
   ASSIGN_OR_RETURN(const auto program, graph::Compile(model.graph, job.shape));
   ASSIGN_OR_RETURN(PrivateRun run, RunProgram(*program, model.weights, job.inputs));
   const graph::Plan& plan = program->plan;

@@ -18,7 +18,7 @@ struct PrivateRun {
   int64_t peak_share_bytes = 0;
 };
 
-// Shares the tensors, runs three in-process parties, and reconstructs what they release.
+// Shares the tensors, runs in-process parties, and reconstructs what they release.
 absl::StatusOr<PrivateRun> RunProgram(const graph::Program& program,
                                       std::span<const Tensor> weights,
                                       std::span<const Tensor> inputs,

@@ -1,4 +1,4 @@
-// Public API: sharing models with the three parties, and querying them.
+// Public API: sharing models with the three parties, or four, and querying them.
 //
 // Errors, for every call:
 //   InvalidArgument     The config, model or input was refused. The message names the remedy.
@@ -10,6 +10,8 @@
 //   DeadlineExceeded, Cancelled
 //   DataLoss            A party's stored shares are damaged. The owner must deploy again.
 //   FailedPrecondition  The parties disagree, on a model's version for example.
+//   Unauthenticated     With four parties: a check failed, so one may be cheating. It is never
+//                       retried. Tell the operators.
 #pragma once
 
 #include <array>
@@ -195,7 +197,7 @@ struct InferResult {
 
 struct PartyStatus {
   std::string address;
-  // OK if the party answers, is connected to both its peers and is not shutting down.
+  // OK if the party answers, is connected to all its peers and is not shutting down.
   absl::Status ready;
   std::string version;
   int64_t models = 0;
@@ -209,6 +211,8 @@ struct PartyStatus {
 };
 
 using TrioStatus = std::array<PartyStatus, 3>;
+// Of three parties or of four.
+using GroupStatus = std::vector<PartyStatus>;
 
 // Thread-safe and cheap to copy; copies share their connections. Where the config lists several
 // trios, models go to all of them, and jobs are spread over the ready ones.
@@ -225,7 +229,9 @@ class Client {
   // All or nothing within each trio, but not across them: the error names every trio that was
   // missed, and the others keep the new version. If party 1 is lost, or the call is cancelled or
   // runs out of time, the deploy may still have taken place; Describe tells. Replacing a model
-  // loses its sessions. A name in `allow` that a party does not know is refused.
+  // loses its sessions. A name in `allow` that a party does not know is refused. Four parties each
+  // commit for themselves, so a deploy that fails at its very end has to be repeated with
+  // `replace`.
   absl::StatusOr<ModelInfo> Deploy(const std::string& name, const std::filesystem::path& onnx_file,
                                    const ModelOptions& model_options = {},
                                    const DeployOptions& options = {}) const;
@@ -245,7 +251,8 @@ class Client {
   //
   // Versions. One version computes all the rows, also where they are split over trios. A job
   // follows a model that was replaced, unless it is joint (InvalidArgument), names a version, or
-  // advances a session under other input ranges (both FailedPrecondition).
+  // advances a session under other input ranges (both FailedPrecondition). With four parties it
+  // follows only a model of the same signature.
   //
   // Retries, each with fresh shares. A job is repeated once on new connections if the old ones
   // turn out broken, and then on each other trio. A session's job stays on one trio, and a joint
@@ -257,7 +264,7 @@ class Client {
   // the caller does about the error may still show, and the client is not constant-time.
   //
   // Sessions. A job that fails leaves the state as it was, except with the code Unknown, which
-  // means that party 1 was lost while it committed; a read-only job then tells, by session_steps.
+  // means that a party was lost while it committed; a read-only job then tells, by session_steps.
   // Without a session, a model with state starts from zeros, keeps nothing and adds a warning.
   absl::StatusOr<InferResult> Infer(const std::string& model, const NamedTensors& inputs,
                                     const InferOptions& options = {}) const;
@@ -266,7 +273,9 @@ class Client {
   absl::Status EndSession(const std::string& model, const std::string& session,
                           const CallOptions& options = {}) const;
 
-  // By trio. Never fails: a party that does not answer, within 5 s by default, is not ready.
+  // By group. Never fails: a party that does not answer, within 5 s by default, is not ready.
+  std::vector<GroupStatus> StatusOfGroups(const CallOptions& options = {}) const;
+  // The same for parties 0 to 2. If a fourth is not ready, neither is party 1.
   std::vector<TrioStatus> Status(const CallOptions& options = {}) const;
 
  private:

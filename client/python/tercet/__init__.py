@@ -9,7 +9,7 @@ The names in `__all__` are the public API. Modules that start with an underscore
 
 from tercet._analysis import check, inspect
 from tercet._client import Client, LocalParties
-from tercet._errors import DeniedError, Error, RefusedError, UnavailableError
+from tercet._errors import DeniedError, Error, IntegrityError, RefusedError, UnavailableError
 from tercet._native import version as __version__
 from tercet._session import InferenceSession, StatefulSession
 from tercet._types import (
@@ -33,6 +33,7 @@ __all__ = [
     "GenerateOptions",
     "GenerationInfo",
     "InferenceSession",
+    "IntegrityError",
     "JointResult",
     "JointTerms",
     "LocalParties",

@@ -16,6 +16,7 @@ def check(
     *,
     tolerance: float | None = None,
     link: str = "loopback",
+    parties: int = 3,
     **options: Unpack[ModelOptions],
 ) -> dict[str, Any]:
     """Runs the model in float and in fixed point, and returns what `tercet check --json` prints.
@@ -25,7 +26,7 @@ def check(
     with _convert.model_file(model) as path:
         native = _convert.model_options(options, path)
         (feed,) = _convert.local_tensors([input_feed], path, native)
-        return dict(json.loads(_native.check(path, native, feed, tolerance, link)))
+        return dict(json.loads(_native.check(path, native, feed, tolerance, link, parties)))
 
 
 def inspect(
@@ -33,9 +34,10 @@ def inspect(
     shapes: Mapping[str, Sequence[int]] | None = None,
     *,
     link: str = "loopback",
+    parties: int = 3,
     **options: Unpack[ModelOptions],
 ) -> dict[str, Any]:
     """What the parties will see and what a job will cost, as `tercet inspect --json` prints it."""
     with _convert.model_file(model) as path:
         native = _convert.model_options(options, path)
-        return dict(json.loads(_native.inspect(path, native, dict(shapes or {}), link)))
+        return dict(json.loads(_native.inspect(path, native, dict(shapes or {}), link, parties)))

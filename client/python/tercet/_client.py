@@ -65,22 +65,23 @@ class Client:
         return [_convert.model_info(info) for info in self._client.models(timeout)]
 
     def status(self, *, timeout: float | None = None) -> list[list[PartyStatus]]:
-        """The three parties of each trio."""
+        """The three or four parties of each group."""
         return [[PartyStatus(**party) for party in trio] for trio in self._client.status(timeout)]
 
 
 class LocalParties:
-    """Three party processes on this machine with throwaway keys, for trials and tests."""
+    """Party processes on this machine with throwaway keys, for trials and tests."""
 
     def __init__(
-        self, clients: Sequence[str] = ("client",), *, threads: int = 0, link: str = "loopback"
+        self, clients: Sequence[str] = ("client",), *, threads: int = 0, link: str = "loopback", parties: int = 3
     ) -> None:
         """`threads` is for each party's kernels; 0 leaves it to the party.
 
         `link`, such as "10ms,1Gbit", is what they plan for. It shapes no traffic.
+        Four `parties` catch one that cheats.
         """
         self._trio: _native.LocalTrio | None = _native.LocalTrio(
-            program("tercet-party"), threads, _convert.names(clients), link
+            program("tercet-party"), threads, _convert.names(clients), link, parties
         )
         self.owner = self.client("owner")
 

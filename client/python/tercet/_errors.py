@@ -12,3 +12,7 @@ class DeniedError(Error, PermissionError):
 
 class UnavailableError(Error, ConnectionError):
     """A party is unreachable or busy, or a deadline passed. A retry may help."""
+
+
+class IntegrityError(Error):
+    """With four parties: a check failed, so one may be cheating. Tell the operators."""

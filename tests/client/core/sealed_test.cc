@@ -15,9 +15,10 @@ using ::testing::HasSubstr;
 
 // The output is one byte a row, of which the format holds up to 64.
 SealedJob JobWith(const std::string& bytes, std::vector<RowOverflow> unfit = {}) {
-  SealedJob job{.rows = std::ssize(bytes), .unfit = std::move(unfit)};
+  SealedJob job{
+      .answers = Answers(mpc::kTrio), .rows = std::ssize(bytes), .unfit = std::move(unfit)};
   for (Answer& answer : job.answers) answer.summary.emplace();
-  for (const PartyId party : kEvaluators) {
+  for (const PartyId party : mpc::kEvaluators) {
     job.answers[party].pieces = party == kLeader ? bytes : std::string(bytes.size(), '\0');
     proto::OutputDescription& output = *job.answers[party].summary->add_outputs();
     output.set_name("y");

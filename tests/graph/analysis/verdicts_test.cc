@@ -77,6 +77,7 @@ TEST(Verdicts, InfinityAndNaNCountOnlyWhereTheyAreChosen) {
 TEST(Verdicts, AFunctionIsSimulatedWithErrorsOfTheRealSize) {
   Model model = Import("(float[N] x) => (float[N] y) { y = Exp(x) }");
   model.link = testing::TestLink();
+  model.parties = testing::TestParties();
   const std::vector<Tensor> x = {Reals({4000}, std::vector<double>(4000, 8.5))};
   const auto jitter = [](const Tensor& y) {
     double sum = 0;

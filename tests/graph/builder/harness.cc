@@ -3,8 +3,10 @@
 #include <random>
 
 #include "graph/program/fit_to_link.h"
+#include "graph/program/fit_to_quartet.h"
 #include "graph/program/planner.h"
 #include "graph/runtime/simulator.h"
+#include "mpc/base/status_macros.h"
 
 namespace tercet::testing {
 
@@ -39,7 +41,7 @@ Tensor Normal(Shape shape, double deviation, unsigned seed) {
 absl::StatusOr<graph::Program> ProgramOf(const Computation& computation,
                                          const std::vector<Tensor>& inputs, graph::Encoding format,
                                          const graph::LinkProfile& link) {
-  graph::Circuit circuit({}, link);
+  graph::Circuit circuit({}, link, TestParties());
   graph::Builder builder(circuit);
   builder.set_format({format.scale, format.limit()});
   graph::Program& program = circuit.program();
@@ -55,6 +57,7 @@ absl::StatusOr<graph::Program> ProgramOf(const Computation& computation,
   if (!builder.ok()) return builder.status();
   graph::RemoveDeadSteps(program);
   graph::FitToLink(program, link);
+  if (circuit.for_quartet()) RETURN_IF_ERROR(graph::FitToQuartet(program));
   return std::move(program);
 }
 

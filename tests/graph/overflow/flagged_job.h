@@ -38,6 +38,7 @@ class FlaggedJob {
     PlainJob job = MakePlainJob(model.graph.signature(), inputs).value();
     job.shape.memory_limit = memory_limit;
     job.shape.link = testing::TestLink();
+    job.shape.parties = testing::TestParties();
     program_ = Compile(model.graph, job.shape).value();
     run_ = testing::RunProgram(*program_, model.weights, job.inputs).value();
     expected_ = RunReference(model, job).value()[0];

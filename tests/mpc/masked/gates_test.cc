@@ -69,7 +69,7 @@ TEST(Multiply, TakesBitsPublicNumbersAndTestsForZero) {
   const Integers x = RandomIntegers(kMany, 38, 1), counts = RandomIntegers(kMany, 2, 2),
                  numbers = RandomIntegers(kMany, 20, 3);
   Shares constants;
-  for (const mpc::PartyId id : mpc::kEveryParty) {
+  for (const mpc::PartyId id : mpc::EveryParty(mpc::kTrio)) {
     constants[id] = mpc::Share::Uninitialized(mpc::Form::kMasked, kMany);
     mpc::ShareConstant(id, std::vector<mpc::Word>(numbers.begin(), numbers.end()), constants[id]);
   }

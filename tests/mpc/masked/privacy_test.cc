@@ -245,7 +245,7 @@ TEST_P(ForTwoSecrets, InputsAndOutputPiecesAreUniformAndNeverRepeat) {
   const std::vector<mpc::Word> secret(kElements, GetParam());
   std::vector<Column> views[3];
   for (size_t run = 0; run < kJobs; ++run) {
-    std::string seen[3] = {mpc::Splitter::Create()->Mask(secret, 24).value()};
+    std::string seen[3] = {mpc::Splitter::Create(mpc::kTrio)->Mask(secret, 24).value()};
     ASSERT_TRUE(RunParties([&](int id, const mpc::PairKeys& keys, mpc::Link& link) {
                   if (id != mpc::kDealer)
                     seen[id] = mpc::Party::Create(id, keys, link)->Release(x_[id], 24);

@@ -31,7 +31,7 @@ inline Shares ShareOf(const Integers& values, int bits, mpc::Form form = mpc::Fo
 
 inline Shares Converted(const Shares& x, mpc::Form form) {
   Shares out;
-  for (int id = 0; id < mpc::kParties; ++id) {
+  for (int id = 0; id < mpc::kTrio; ++id) {
     out[id] = mpc::Share::Uninitialized(form, x[id].size());
     mpc::Convert(id, x[id], out[id]);
   }

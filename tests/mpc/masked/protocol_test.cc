@@ -170,7 +170,7 @@ TEST(ShiftDown, IsWithinOneAndAHalfUnits) {
   const Integers x = RandomIntegers(20'000, 38, 4);
   const Shares shares = ShareOf(x, 40);
   Shares out;
-  for (int id = 0; id < mpc::kParties; ++id) {
+  for (int id = 0; id < mpc::kTrio; ++id) {
     out[id] = mpc::Share::Uninitialized(Form::kMasked, x.size());
     mpc::ShiftDown(id, shares[id], 9, 40, out[id]);
   }
@@ -183,7 +183,7 @@ TEST(ShiftDown, IsUnbiasedWhereTheMasksEndInZeros) {
   const Integers coarse = RandomIntegers(20'000, 20, 4), fine = RandomIntegers(20'000, 20, 5);
   for (const int zeros : {0, 6, 8, 9, 15}) {
     Shares shares = ShareOf(coarse, 40), out;
-    for (int id = 0; id < mpc::kParties; ++id) {
+    for (int id = 0; id < mpc::kTrio; ++id) {
       for (size_t i = 0; i < coarse.size(); ++i) {
         shares[id].first[i] = (shares[id].first[i] << zeros) + (id == mpc::kDealer ? 0 : fine[i]);
         shares[id].second[i] <<= zeros;
@@ -207,7 +207,7 @@ TEST(Product, OfTwoOperandsIsExact) {
   const Shares x = Converted(ShareOf(a, 61), Form::kOperand), y = ShareOf(b, 64, Form::kOperand);
   Shares z;
   Integers expected(a.size());
-  for (int id = 0; id < mpc::kParties; ++id) {
+  for (int id = 0; id < mpc::kTrio; ++id) {
     z[id] = mpc::Share::Uninitialized(Form::kSum, a.size());
     for (size_t i = 0; i < a.size(); ++i) {
       z[id].first[i] = x[id].first[i] * y[id].first[i];
@@ -262,8 +262,8 @@ TEST(Party, FailsInsteadOfHangingOrSendingWhenAPeerStops) {
 
 TEST(Sharing, RefusesWrongSeedsAndPieces) {
   const mpc::Key key = mpc::Key::Random().value();
-  EXPECT_FALSE(mpc::ShareReader::Create(1, key, key).ok());
-  EXPECT_FALSE(mpc::ShareReader::Create(0, key, std::nullopt).ok());
+  EXPECT_FALSE(mpc::ShareReader::Create(1, mpc::kTrio, {key, key}).ok());
+  EXPECT_FALSE(mpc::ShareReader::Create(0, mpc::kTrio, {key}).ok());
   EXPECT_FALSE(mpc::Key::FromBytes("short").ok());
   EXPECT_FALSE(mpc::Combine("ab", "abc", 2, 8).ok());
 }

@@ -120,6 +120,8 @@ def _failure(error: Exception) -> tuple[Json, int]:
         message = f"{'.'.join(map(str, first['loc'])) or 'the body'}: {first['msg']}"
     elif isinstance(error, exceptions.HTTPException):
         message, status = error.description or message, error.code or status
+    elif isinstance(error, tercet.IntegrityError):
+        status = 424  # Clients would silently retry one from 500 up.
     elif not isinstance(error, tercet.RefusedError):
         status = 403 if isinstance(error, tercet.DeniedError) else 503
     kind = "invalid_request_error" if status < 500 else "server_error"

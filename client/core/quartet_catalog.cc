@@ -1,0 +1,111 @@
+#include "client/core/quartet_catalog.h"
+
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "client/core/trio_call.h"
+#include "client/core/witnesses.h"
+#include "mpc/channel/failed_check.h"
+
+namespace tercet::client {
+namespace {
+
+// The parties commit a deploy moments apart.
+constexpr int kLooksDuringADeploy = 6;
+constexpr std::chrono::milliseconds kFirstPause{20};
+
+// Asks all four. A party that has no such model is no failure, unless none has.
+absl::Status AskEach(Trio& quartet, const char* method, const google::protobuf::Message& request,
+                     const CallLimits& limits, TrioCall::Handler handler = {}) {
+  TrioCall call(quartet, method, limits, std::move(handler));
+  call.Tolerate(absl::StatusCode::kNotFound);
+  for (const PartyId party : quartet.members())
+    RETURN_IF_ERROR(call.Send(party, request, TrioCall::kLast));
+  RETURN_IF_ERROR(call.Finish());
+  const PerParty<absl::Status> statuses = call.FinishEach();
+  return std::ranges::any_of(statuses, &absl::Status::ok) ? absl::OkStatus() : statuses[kLeader];
+}
+
+struct Listings {
+  absl::Status Fetch(Trio& quartet, const std::string& name, const CallLimits& limits) {
+    proto::ListModelsRequest request;
+    request.set_name(name);
+    RETURN_IF_ERROR(quartet.WithReconnect([&] {
+      answers = {};
+      return AskEach(quartet, kListModels, request, limits,
+                     [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
+    }));
+    by_name.clear();
+    if (!name.empty()) by_name[name].resize(mpc::kQuartet);
+    for (const PartyId party : quartet.members()) {
+      for (const proto::ModelDescription& model : answers[party].models()) {
+        if (!name.empty() && model.name() != name) continue;
+        by_name.try_emplace(model.name(), mpc::kQuartet).first->second[party] = &model;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  PerParty<proto::ListModelsResponse> answers;
+  std::map<std::string, Copies> by_name;
+};
+
+Trio::Description OnlyNamed(const std::string& name, const std::string& damage) {
+  proto::ModelDescription model;
+  model.set_name(name);
+  model.set_damage(damage);
+  return std::make_shared<const proto::ModelDescription>(std::move(model));
+}
+
+// Null if the parties differ. One that cannot serve the model says so for itself.
+Trio::Description Agreed(const std::string& name, const Copies& copies) {
+  for (const PartyId party : mpc::kAllRoles) {
+    if (!copies[party] || copies[party]->damage().empty()) continue;
+    return OnlyNamed(name, absl::StrCat("party ", party, ": ", copies[party]->damage()));
+  }
+  const proto::ModelDescription* common = CommonCopy(copies, mpc::kQuartet);
+  return common ? std::make_shared<const proto::ModelDescription>(*common) : nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Trio::Description>> ListQuartetModels(Trio& quartet,
+                                                                 const std::string& name,
+                                                                 const CallLimits& limits) {
+  const absl::Status differ = mpc::FailedCheck(mpc::Check::kCatalog);
+  for (int look = 1;; ++look) {
+    Listings listings;
+    RETURN_IF_ERROR(listings.Fetch(quartet, name, limits));
+    std::vector<Trio::Description> models;
+    bool agree = true, may_settle = look < kLooksDuringADeploy;
+    for (const auto& [listed, copies] : listings.by_name) {
+      if (models.emplace_back(Agreed(listed, copies))) continue;
+      models.back() = OnlyNamed(listed, std::string(differ.message()));
+      agree = false;
+      may_settle &= DifferOnlyInVersion(copies);
+    }
+    if (agree || (!may_settle && name.empty())) return models;
+    if (!may_settle) return differ;
+    std::this_thread::sleep_for(kFirstPause * (1 << (look - 1)));
+  }
+}
+
+absl::StatusOr<Trio::Description> FindReplacedAtQuartet(Trio& quartet, const std::string& name,
+                                                        const CallLimits& limits) {
+  Listings listings;
+  RETURN_IF_ERROR(listings.Fetch(quartet, "", limits));
+  Copies whole = listings.by_name[name];
+  std::erase_if(whole, [](const auto* copy) { return copy && !copy->damage().empty(); });
+  const proto::ModelDescription* common = CommonCopy(whole, 2);
+  return common ? std::make_shared<const proto::ModelDescription>(*common) : nullptr;
+}
+
+absl::Status UndeployFromQuartet(Trio& quartet, const std::string& name, const CallLimits& limits) {
+  // Finds out connections that have broken, since this call is never repeated.
+  RETURN_IF_ERROR(Listings().Fetch(quartet, name, limits));
+  proto::UndeployRequest request;
+  request.set_name(name);
+  return AskEach(quartet, kUndeploy, request, limits);
+}
+
+}  // namespace tercet::client
