@@ -32,9 +32,11 @@ class Deployment:
         addresses: Sequence[str] = (),
         flags: Sequence[str] = (),
         tercet: Path = TERCET,
+        parties: int = 3,
     ):
         self.folder, self.tercet = folder / "trial", tercet
-        addresses = addresses or [f"127.0.0.1:{port}" for port in free_ports(3)]
+        addresses = addresses or [f"127.0.0.1:{port}" for port in free_ports(parties)]
+        flags = flags if parties == 3 else [*flags, f"--parties={parties}"]
         command = [str(tercet), "init", str(self.folder), *(f"--address={a}" for a in addresses)]
         subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
         self.processes = [self.start(index) for index in range(len(addresses))]
