@@ -137,6 +137,27 @@ class Compose(Trial):
                 enough.set()
             load.result()
 
+    def test_four_parties_serve_but_not_from_a_trios_volumes(self):
+        self.up("compose.yaml")
+        self.compose("down")
+        self.files.append(f"--file={DOCKER / 'compose.four-parties.yaml'}")
+        with self.assertRaisesRegex(AssertionError, "a trial of three parties"):
+            self.compose("run", "--rm", "-T", "keys")
+
+        self.compose("down", "--volumes")
+        self.compose("up", "--detach", "--no-build")
+        self.deploy()
+        self.infer()
+        self.assertEqual(run(TERCET, "status", *self.client).count("ready"), 4)
+        container = self.container(3)
+        keys = run("docker", "exec", container, "find", "/var/lib/tercet", "-name", "*.key")
+        self.assertEqual(keys.split(), ["/var/lib/tercet/party3.key"])
+        third, fourth = (inspect(c)["HostConfig"] for c in (self.container(2), container))
+        for setting in ("ReadonlyRootfs", "CapDrop", "SecurityOpt", "RestartPolicy"):
+            self.assertEqual(fourth[setting], third[setting])
+        self.compose("run", "--rm", "-T", "keys")  # As every later `up` does.
+        self.infer()
+
 
 class AsInKubernetes(Trial):
     """The StatefulSet's command, user and mounts, with the files as the kubelet lays them out."""
