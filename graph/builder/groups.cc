@@ -117,7 +117,8 @@ std::optional<std::vector<Value>> Builder::BestOfGroups(std::span<const Value> t
   const double unit = std::ldexp(1, -scale);
   const Course step{
       {Course::Level(-INFINITY, -unit / 2, 1), Course::Level(-unit / 2, INFINITY, 0)}, 0, 1};
-  std::optional<mpc::Tree> tree = FitTree(step, unit, 2 * Bound(keys), bits);
+  std::optional<mpc::Tree> tree;
+  if (may_walk()) tree = FitTree(step, unit, 2 * Bound(keys), bits);
   if (tree) tree->bits = kCountBits;
   const GroupLevel level = GroupPlanner(*circuit_->prices(), keys.size() / length, bits,
                                         static_cast<int>(team.size()), tree)

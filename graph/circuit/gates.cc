@@ -61,7 +61,7 @@ Gates::Draft Gates::Times(const Draft& a, const Draft& b) {
   return product;
 }
 
-std::optional<Gates::Draft> Gates::Rounded(Draft draft, const Result& wanted) {
+std::optional<Gates::Draft> Gates::Rounded(Draft draft, const Result& wanted) const {
   Secret& result = draft.result;
   int exact_scale = result.scale;
   for (const Term& term : draft.terms)
@@ -72,6 +72,8 @@ std::optional<Gates::Draft> Gates::Rounded(Draft draft, const Result& wanted) {
   for (Term& term : draft.terms) {
     term.shift += result.scale - scale;
     if (term.shift <= -64 || !term.Gate().IsWorkable()) return std::nullopt;
+    // A gate rounds by its shares, so a quartet's two runs would differ.
+    if (term.shift > 0 && circuit_->for_quartet()) return std::nullopt;
     result.bits = std::min(result.bits, term.Gate().bits);
     result.rounded |= term.shift > 0;
   }

@@ -67,7 +67,7 @@ class Gates {
   std::optional<Draft> Alone(const Factor& factor);
   std::optional<Draft> Unfolded(const Factor& factor) const;
   static Draft Times(const Draft& a, const Draft& b);
-  static std::optional<Draft> Rounded(Draft draft, const Result& result);
+  std::optional<Draft> Rounded(Draft draft, const Result& result) const;
   double Seconds(const Formula& terms, int64_t size) const;
   Secret Emit(const Draft& draft, int64_t size);
 

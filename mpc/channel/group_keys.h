@@ -15,7 +15,6 @@ enum KeyUse {
   kPadsOfMirror,           // Those that party 3 lacks.
   kDitherOfEvaluators,
   kDitherOfDealers,
-  kRoundingOfGates,
   kPadsOfOutputs,
   // Only the two who compare a log hold its key, or the party whose data it tests could forge.
   kLogOfDealers,
@@ -26,7 +25,7 @@ enum KeyUse {
 
 // By use. The first holder draws the key.
 inline constexpr std::array<std::string_view, kKeyUses> kHolders = {
-    "013", "023", "102", "12", "03", "0123", "0123", "23", "23", "03"};
+    "013", "023", "102", "12", "03", "0123", "23", "23", "03"};
 
 constexpr PartyId DrawerOf(int use) { return kHolders[use][0] - '0'; }
 constexpr bool HoldsKey(PartyId party, int use) {

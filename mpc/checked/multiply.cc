@@ -1,4 +1,4 @@
-// A trio's gate, once in each run. It rounds exactly, by a number that both runs draw alike.
+// A trio's gate, once in each run.
 //
 // A factor that is too large comes out 2^bits off, or not, by the top bits of m + quarter and of
 // the mask L. Run B takes ~L and ~(m + quarter) for those, and so errs just where run A does.

@@ -11,18 +11,17 @@
 namespace tercet::mpc::checked {
 namespace {
 
-// Run B has no stream between its dealers and its second evaluator, since the evaluators deal m
-// there. `unshared` stands in for it, and nothing draws from that.
-PairKeys KeysToDeal(PartyId id, const GroupKeys& keys, const Key& unshared) {
-  if (IsEvaluator(id)) return {std::nullopt, keys[kPadsOfMirror], unshared};
+// A trio's party has two streams, of which a quartet's protocols use these. `unused` stands in for
+// the rest.
+PairKeys KeysToDeal(PartyId id, const GroupKeys& keys, const Key& unused) {
+  if (IsEvaluator(id)) return {std::nullopt, keys[kPadsOfMirror], unused};
   return {std::nullopt, keys[kPadsOfFirstEvaluator], keys[kPadsOfSecondEvaluator]};
 }
 
-// A gate's rounding is what a trio's evaluators draw together. Both runs must round alike.
-PairKeys KeysToEvaluate(PartyId id, const GroupKeys& keys, const Key& unshared) {
+PairKeys KeysToEvaluate(PartyId id, const GroupKeys& keys, const Key& unused) {
   const PerParty<std::optional<Key>> pads = {keys[kPadsOfMirror], keys[kPadsOfFirstEvaluator],
-                                             keys[kPadsOfSecondEvaluator], unshared};
-  return {pads[id], keys[kRoundingOfGates], keys[kRoundingOfGates]};
+                                             keys[kPadsOfSecondEvaluator], unused};
+  return {pads[id], unused, unused};
 }
 
 absl::StatusOr<std::optional<RunLink::Logs>> LogsOfDeals(PartyId id, const GroupKeys& keys) {
@@ -56,12 +55,12 @@ absl::StatusOr<Party> Party::Create(PartyId id, const GroupKeys& keys, Link& lin
   }
   ASSIGN_OR_RETURN(auto logs, LogsOfDeals(id, keys));
   auto run_link = std::make_unique<RunLink>(id, link, std::move(logs));
-  ASSIGN_OR_RETURN(const Key unshared, Key::Random());
-  ASSIGN_OR_RETURN(mpc::Party dealing, mpc::Party::Create(kDealer, KeysToDeal(id, keys, unshared),
-                                                          run_link->dealing()));
+  ASSIGN_OR_RETURN(const Key unused, Key::Random());
+  ASSIGN_OR_RETURN(mpc::Party dealing,
+                   mpc::Party::Create(kDealer, KeysToDeal(id, keys, unused), run_link->dealing()));
   ASSIGN_OR_RETURN(mpc::Party evaluating,
                    mpc::Party::Create(IsFirst(id) ? kFirstEvaluator : kSecondEvaluator,
-                                      KeysToEvaluate(id, keys, unshared), run_link->evaluating()));
+                                      KeysToEvaluate(id, keys, unused), run_link->evaluating()));
   ASSIGN_OR_RETURN(Prg dither,
                    Prg::Create(*keys[IsEvaluator(id) ? kDitherOfEvaluators : kDitherOfDealers]));
   ASSIGN_OR_RETURN(Prg outputs, Prg::Create(*keys[kPadsOfOutputs]));

@@ -83,10 +83,15 @@ struct OneHot {
   mpc::OneHot spec;
   TERCET_MEANS_ITS_SPEC;
 };
-// Its result is kEvaluated.
+
+// Only without a shift, which would round by the shares. Its result is kEvaluated.
 struct Multiply {
   mpc::Multiply spec;
-  TERCET_MEANS_ITS_SPEC;
+
+  static constexpr Forms kForms = mpc::Multiply::kForms;
+  bool IsWorkable() const { return spec.IsWorkable() && spec.shift == 0; }
+  bool Plain(const WordCall& call) const { return spec.Plain(call); }
+  TERCET_CHECKED_PROTOCOL;
 };
 
 // A sum that is valid in shift + bits, to the halves of its quotient: unbiased, within 1.5 units.
