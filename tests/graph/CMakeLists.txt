@@ -10,3 +10,7 @@ tercet_test(overflow_test SOURCES overflow/*.cc DEPS tercet_test_support tercet_
 
 tercet_test_on_slow_link(engine_test)
 tercet_test_on_slow_link(overflow_test)
+
+tercet_test(quartet_test SOURCES quartet/*.cc DEPS tercet_test_parties)
+# It runs thousands of jobs.
+target_compile_options(quartet_test PRIVATE -O1)
