@@ -98,3 +98,12 @@ function(tercet_test_on_slow_link name)
   set_tests_properties(${name}_on_slow_link PROPERTIES TIMEOUT 900
                        ENVIRONMENT TERCET_TEST_LINK=10ms,1Gbit)
 endfunction()
+
+# tercet_test_with_four_parties(NAME [argument...]): likewise, by a quartet on either link.
+function(tercet_test_with_four_parties name)
+  foreach(link IN ITEMS loopback 10ms,1Gbit)
+    add_test(NAME ${name}_with_four_parties_${link} COMMAND ${name} ${ARGN})
+    set_tests_properties(${name}_with_four_parties_${link} PROPERTIES TIMEOUT 900
+                         ENVIRONMENT "TERCET_TEST_PARTIES=4;TERCET_TEST_LINK=${link}")
+  endforeach()
+endfunction()

@@ -36,13 +36,18 @@ void PrintModel(const ModelInfo& model) {
   for (const std::string& warning : model.warnings) Warn(warning);
 }
 
+const char* NounFor(const std::vector<GroupStatus>& groups) {
+  return groups[0].size() == mpc::kTrio ? "trio" : "quartet";
+}
+
 // Prints what the parties report as damaged, and fails if there is any.
 absl::Status PrintDamage(const std::vector<GroupStatus>& trios) {
   absl::Status whole;
   for (size_t trio = 0; trio < trios.size(); ++trio) {
     for (size_t party = 0; party < trios[trio].size(); ++party) {
       for (const std::string& damage : trios[trio][party].damage) {
-        const std::string text = absl::StrCat("trio ", trio, ", party ", party, ": ", damage);
+        const std::string text =
+            absl::StrCat(NounFor(trios), " ", trio, ", party ", party, ": ", damage);
         Print(text);
         whole.Update(absl::DataLossError(text));
       }
@@ -94,10 +99,10 @@ absl::Status Deploy(const Options& options) {
 
 absl::Status Status(const Options& options) {
   ASSIGN_OR_RETURN(const Client client, Client::Connect(options.config));
-  std::vector<std::vector<std::string>> rows = {
-      {"trio", "party", "address", "version", "models", "running", "waiting", "link", "state"}};
-  absl::Status all_ready;
   const std::vector<GroupStatus> trios = client.StatusOfGroups(Call(options));
+  std::vector<std::vector<std::string>> rows = {{NounFor(trios), "party", "address", "version",
+                                                 "models", "running", "waiting", "link", "state"}};
+  absl::Status all_ready;
   for (size_t trio = 0; trio < trios.size(); ++trio) {
     for (size_t index = 0; index < trios[trio].size(); ++index) {
       const PartyStatus& party = trios[trio][index];
@@ -119,9 +124,11 @@ absl::Status Models(const Options& options) {
   ASSIGN_OR_RETURN(const std::vector<ModelInfo> models, client.Models(Call(options)));
   if (models.empty()) Print("There is no model that you own or may query.");
   for (const ModelInfo& model : models) {
-    Print(absl::StrCat(model.name, ": owned by ", model.owner, ", ", model.parameters,
-                       " parameters, ", model.has_state ? "keeps state, " : "", "version ",
-                       model.version));
+    Print(model.version.empty()
+              ? model.name + ":"
+              : absl::StrCat(model.name, ": owned by ", model.owner, ", ", model.parameters,
+                             " parameters, ", model.has_state ? "keeps state, " : "", "version ",
+                             model.version));
     if (model.health.ok()) {
       PrintModel(model);
     } else {

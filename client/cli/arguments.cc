@@ -344,13 +344,15 @@ void AddAdminCommands(CLI::App& app, Options& o) {
 
 std::variant<Options, int> ParseArguments(int argc, char** argv) {
   Options options;
-  CLI::App app("Private inference: three parties run an ONNX model on secret shares.", "tercet");
+  CLI::App app("Private inference: three or four parties run an ONNX model on secret shares.",
+               "tercet");
   app.set_version_flag("--version", "tercet " TERCET_VERSION);
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
   app.footer(
       "Examples:\n  tercet run model.onnx -i x.npy\n  tercet run --help\n\n"
-      "Exit status: 0 done, 2 refused, 3 permission denied, 1 anything else (a retry may help).");
+      "Exit status: 0 done, 2 refused, 3 permission denied, 4 a check of four parties failed,\n"
+      "1 anything else (a retry may help).");
   AddLocalCommands(app, options);
   AddSetupCommands(app, options);
   AddJobCommands(app, options);

@@ -162,7 +162,9 @@ absl::StatusOr<client::SealedResult> ClientInternals::InferSealed(const Client& 
                                                                   const NamedTensors& inputs,
                                                                   const InferOptions& options) {
   RETURN_IF_ERROR(CheckInfer(options));
-  return client.impl_->fleet.Infer({client.name(), model, inputs, options}, CallLimits(options));
+  client::FirstSignature signature;
+  return client.impl_->fleet.Infer({client.name(), model, inputs, options, signature},
+                                   CallLimits(options));
 }
 
 absl::StatusOr<InferResult> Client::Infer(const std::string& model, const NamedTensors& inputs,

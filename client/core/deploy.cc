@@ -77,6 +77,7 @@ absl::StatusOr<proto::ModelDescription> DeployTo(Trio& trio, proto::DeployHeader
   PerParty<proto::DeployResponse> answers;
   TrioCall call(trio, kDeploy, limits,
                 [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
+  call.ExpectCommit();
   ProgressMeter progress(options.progress);
   absl::Status uploaded = Upload(call, std::move(header), graph, weights, progress);
   if (trio.is_quartet()) return uploaded.ok() ? CommitAtQuartet(call, answers) : uploaded;

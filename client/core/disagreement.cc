@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/core/describe.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::client {
 namespace {
@@ -30,7 +31,7 @@ bool AreCopies(const proto::ModelDescription& a, const proto::ModelDescription& 
 }
 
 void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupStatus>& statuses) {
-  if (fleet.size() == 1) return;
+  if (fleet.size() == 1 && !fleet.trio(0).is_quartet()) return;
   std::map<size_t, std::map<std::string, Trio::Description>> by_trio;
   std::map<std::string, size_t> first_holders;
   for (size_t index = 0; index < fleet.size(); ++index) {
@@ -43,6 +44,10 @@ void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupS
     auto& held = by_trio[index];
     for (const Trio::Description& model : *models) {
       held[model->name()] = model;
+      if (model->damage() == mpc::FailedCheck(mpc::Check::kCatalog).message()) {
+        statuses[index][kLeader].damage.push_back(
+            absl::StrCat("for the model '", model->name(), "', ", model->damage()));
+      }
       if (model->damage().empty()) first_holders.emplace(model->name(), index);
     }
   }

@@ -9,8 +9,8 @@ namespace tercet::client {
 // version of its own, so of its models only the graphs can be compared.
 bool AreCopies(const proto::ModelDescription& a, const proto::ModelDescription& b);
 
-// Compares the models that this identity sees on the ready trios, and adds each difference to the
-// damage of a trio's leader.
+// Compares the models that this identity sees on the ready groups, and within each quartet, and
+// adds each difference to the damage of a group's leader.
 void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupStatus>& statuses);
 
 }  // namespace tercet::client

@@ -39,7 +39,7 @@ size_t Fleet::HomeOf(const std::string& label) const {
 
 absl::Status Fleet::Blame(size_t index, const absl::Status& status) const {
   if (status.ok() || size() == 1) return status;
-  return {status.code(), absl::StrCat("trio ", index, ": ", status.message())};
+  return {status.code(), absl::StrCat(noun(), " ", index, ": ", status.message())};
 }
 
 size_t Fleet::Choose(const std::vector<bool>& tried) {
@@ -107,7 +107,8 @@ absl::Status Fleet::OnEach(const char* done, const std::function<absl::Status(si
     if (!status.ok()) absl::StrAppend(&missed, "; ", status.message());
   }
   if (first.ok() || size() == 1) return first;
-  return {first.code(), absl::StrCat(done, " ", succeeded, " of ", size(), " trios", missed)};
+  return {first.code(),
+          absl::StrCat(done, " ", succeeded, " of ", size(), " ", noun(), "s", missed)};
 }
 
 // Release 0.1.0 gave each trio's copy a version of its own, and the caller may have seen any. One
@@ -128,8 +129,8 @@ absl::StatusOr<SealedResult> Fleet::InferAtHome(const Query& query, const CallLi
   InferOptions options = query.options;
   const size_t home = HomeOf(options.joint ? options.joint->job : options.session);
   options.version = VersionAtHome(home, query, limits);
-  absl::StatusOr<SealedResult> result =
-      InferOn(trio(home), {query.client, query.model, query.inputs, options}, limits);
+  absl::StatusOr<SealedResult> result = InferOn(
+      trio(home), {query.client, query.model, query.inputs, options, query.signature}, limits);
   if (!result.ok()) return Blame(home, result.status());
   return result;
 }
@@ -153,7 +154,7 @@ absl::StatusOr<SealedResult> Fleet::InferInParts(const Query& query, const std::
     if (part > 0) options.progress = nullptr;
     const int64_t begin = rows * part / parts;
     const NamedTensors inputs = SliceRows(query.inputs, begin, rows * (part + 1) / parts - begin);
-    return InferOnAny({query.client, query.model, inputs, options}, limits);
+    return InferOnAny({query.client, query.model, inputs, options, query.signature}, limits);
   };
   std::vector<std::future<absl::StatusOr<SealedResult>>> others;
   for (int64_t part = 1; part < parts; ++part) {

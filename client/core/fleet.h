@@ -17,6 +17,7 @@ class Fleet {
   }
 
   size_t size() const { return trios_.size(); }
+  const char* noun() const { return trios_[0].is_quartet() ? "quartet" : "trio"; }
   Trio& trio(size_t index) { return trios_[index]; }
   // The trio that a session or joint job of this name always runs on.
   size_t HomeOf(const std::string& label) const;

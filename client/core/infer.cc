@@ -123,6 +123,7 @@ absl::StatusOr<SealedJob> Attempt(Trio& trio, const Request& request, const Quer
         if (response.has_summary()) answer.summary = std::move(*response.mutable_summary());
         if (response.has_progress()) progress.Update(Progress::kComputing, response.progress());
       });
+  if (AdvancesSession(query.options)) call.ExpectCommit();
   ASSIGN_OR_RETURN(job.sent_bytes, Submit(call, request, progress));
   RETURN_IF_ERROR(call.Await([&] {
     return std::ranges::all_of(job.answers, [](const Answer& a) { return a.summary.has_value(); });
@@ -152,6 +153,7 @@ absl::StatusOr<SealedResult> InferVersion(Trio& trio, const Query& query,
                                           const proto::ModelDescription& model,
                                           const CallLimits& limits) {
   const Clock::time_point start = Clock::now();
+  if (trio.is_quartet()) RETURN_IF_ERROR(query.signature.Match(model));
   ASSIGN_OR_RETURN(Request request, Prepare(query, model));
   SealedResult result{.version = VersionOf(model), .warnings = JobWarnings(query, model)};
   SealedJob& job = result.jobs.emplace_back();
@@ -178,17 +180,10 @@ absl::Status OtherVersion(const Query& query, const std::string& wanted,
   return absl::InvalidArgumentError(text + "; look at its outputs again before you take part");
 }
 
-absl::Status CheckMayFollow(const Trio& trio, const Query& query,
-                            const proto::ModelDescription& replaced,
+absl::Status CheckMayFollow(const Query& query, const proto::ModelDescription& replaced,
                             const proto::ModelDescription& current) {
   if (query.options.joint || !query.options.version.empty()) {
     return OtherVersion(query, VersionOf(replaced), current);
-  }
-  if (trio.is_quartet() && !SayTheSame(replaced.signature(), current.signature())) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("'", query.model,
-                     "' was replaced by a model with other inputs, outputs or ranges; look at ",
-                     "it, and call again"));
   }
   // It can send no stand-ins, so whether it came back would tell if its inputs fit the new ranges.
   if (AdvancesSession(query.options) &&
@@ -201,6 +196,16 @@ absl::Status CheckMayFollow(const Trio& trio, const Query& query,
 }
 
 }  // namespace
+
+absl::Status FirstSignature::Match(const proto::ModelDescription& model) {
+  if (!model.damage().empty()) return absl::DataLossError(model.damage());
+  const absl::MutexLock lock(&mutex_);
+  if (!first_) first_ = model.signature();
+  if (SayTheSame(*first_, model.signature())) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "'", model.name(), "' was replaced by a model with other inputs, outputs or ranges; look at ",
+      "it, and call again"));
+}
 
 absl::Status Commit(TrioCall& call, const std::string& session) {
   proto::InferRequest confirmation;
@@ -237,7 +242,7 @@ absl::StatusOr<SealedResult> InferOn(Trio& trio, const Query& query, const CallL
     const absl::StatusOr<Trio::Description> current = trio.Describe(query.model, limits);
     if (mpc::IsFailedCheck(current.status())) return current.status();
     if (!current.ok() || VersionOf(**current) == VersionOf(*model)) return result;
-    RETURN_IF_ERROR(CheckMayFollow(trio, query, *model, **current));
+    RETURN_IF_ERROR(CheckMayFollow(query, *model, **current));
     model = *current;
   }
 }

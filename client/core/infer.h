@@ -5,12 +5,25 @@
 
 namespace tercet::client {
 
+// The signature that a quartet's call began with. Whether a call came back under another one could
+// tell its owner whether the inputs fit its ranges. Thread-safe.
+class FirstSignature {
+ public:
+  // FailedPrecondition if the model has another.
+  absl::Status Match(const proto::ModelDescription& model);
+
+ private:
+  absl::Mutex mutex_;
+  std::optional<proto::Signature> first_ ABSL_GUARDED_BY(mutex_);
+};
+
 // A job as its caller gave it.
 struct Query {
   const std::string& client;
   const std::string& model;
   const NamedTensors& inputs;
   const InferOptions& options;
+  FirstSignature& signature;
 };
 
 // The one moment at which a session advances.

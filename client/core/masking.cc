@@ -64,7 +64,9 @@ absl::StatusOr<std::string> Masker::Next() {
 }
 
 void ProgressMeter::Update(Progress::Phase phase, double fraction) {
-  if (!report_) return;
+  // A party's word may be any number.
+  if (!report_ || !(fraction >= 0)) return;
+  fraction = std::min(fraction, 1.0);
   if (last_ && last_->phase == phase && fraction < std::min(1.0, last_->fraction + kProgressStep)) {
     return;
   }

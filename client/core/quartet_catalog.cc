@@ -1,20 +1,19 @@
 #include "client/core/quartet_catalog.h"
 
-#include <thread>
-
 #include "absl/strings/str_cat.h"
 #include "client/core/trio_call.h"
 #include "client/core/witnesses.h"
 #include "mpc/channel/failed_check.h"
+#include "proto/identity/names.h"
 
 namespace tercet::client {
 namespace {
 
-// The parties commit a deploy moments apart.
-constexpr int kLooksDuringADeploy = 6;
-constexpr std::chrono::milliseconds kFirstPause{20};
+// A party answers after a commit that it has begun, but a request may pass a whole deploy.
+constexpr int kLooksDuringADeploy = 4;
+constexpr std::chrono::seconds kUndeployTimeout{30};
 
-// Asks all four. A party that has no such model is no failure, unless none has.
+// Asks all four. A party that has no such model is no failure, unless none has it.
 absl::Status AskEach(Trio& quartet, const char* method, const google::protobuf::Message& request,
                      const CallLimits& limits, TrioCall::Handler handler = {}) {
   TrioCall call(quartet, method, limits, std::move(handler));
@@ -23,13 +22,15 @@ absl::Status AskEach(Trio& quartet, const char* method, const google::protobuf::
     RETURN_IF_ERROR(call.Send(party, request, TrioCall::kLast));
   RETURN_IF_ERROR(call.Finish());
   const PerParty<absl::Status> statuses = call.FinishEach();
-  return std::ranges::any_of(statuses, &absl::Status::ok) ? absl::OkStatus() : statuses[kLeader];
+  return std::ranges::any_of(statuses, &absl::Status::ok) ? absl::OkStatus()
+                                                          : call.ToleratedStatus();
 }
 
 struct Listings {
   absl::Status Fetch(Trio& quartet, const std::string& name, const CallLimits& limits) {
     proto::ListModelsRequest request;
     request.set_name(name);
+    request.set_parties(mpc::kQuartet);
     RETURN_IF_ERROR(quartet.WithReconnect([&] {
       answers = {};
       return AskEach(quartet, kListModels, request, limits,
@@ -86,7 +87,6 @@ absl::StatusOr<std::vector<Trio::Description>> ListQuartetModels(Trio& quartet,
     }
     if (agree || (!may_settle && name.empty())) return models;
     if (!may_settle) return differ;
-    std::this_thread::sleep_for(kFirstPause * (1 << (look - 1)));
   }
 }
 
@@ -101,11 +101,36 @@ absl::StatusOr<Trio::Description> FindReplacedAtQuartet(Trio& quartet, const std
 }
 
 absl::Status UndeployFromQuartet(Trio& quartet, const std::string& name, const CallLimits& limits) {
-  // Finds out connections that have broken, since this call is never repeated.
-  RETURN_IF_ERROR(Listings().Fetch(quartet, name, limits));
   proto::UndeployRequest request;
   request.set_name(name);
-  return AskEach(quartet, kUndeploy, request, limits);
+  request.set_parties(mpc::kQuartet);
+  CallLimits bounded = limits;
+  if (!bounded.deadline) bounded.deadline = Clock::now() + kUndeployTimeout;
+  bool removed = false;
+  const absl::Status status = quartet.WithReconnect([&] {
+    TrioCall call(quartet, kUndeploy, bounded, {});
+    call.Tolerate(absl::StatusCode::kNotFound);
+    for (const PartyId party : quartet.members())
+      RETURN_IF_ERROR(call.Send(party, request, TrioCall::kLast));
+    removed |= std::ranges::any_of(call.FinishEach(), &absl::Status::ok);
+    RETURN_IF_ERROR(call.Finish());
+    return removed ? absl::OkStatus() : call.ToleratedStatus();
+  });
+  if (status.ok() || !removed) return status;
+  return {status.code(), absl::StrCat(status.message(), ". Other parties have removed '", name,
+                                      "', which stops its jobs; repeat this to free the rest")};
+}
+
+absl::StatusOr<bool> EndSessionAtQuartet(Trio& quartet, proto::EndSessionRequest request,
+                                         const CallLimits& limits) {
+  request.set_parties(mpc::kQuartet);
+  PerParty<proto::EndSessionResponse> answers;
+  RETURN_IF_ERROR(quartet.WithReconnect([&] {
+    ASSIGN_OR_RETURN(*request.mutable_job_id(), proto::RandomId());
+    return AskEach(quartet, kEndSession, request, limits,
+                   [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });
+  }));
+  return !std::ranges::all_of(answers, &proto::EndSessionResponse::unknown);
 }
 
 }  // namespace tercet::client

@@ -1,5 +1,5 @@
-// A quartet's models. Each party keeps its own catalog, and changes it only on the owner's call, so
-// the client has to compare the four.
+// A quartet's models and sessions. Each party keeps its own, and changes them only on their owner's
+// call, so the client has to ask all four.
 #pragma once
 
 #include "client/core/trio.h"
@@ -16,7 +16,12 @@ absl::StatusOr<std::vector<Trio::Description>> ListQuartetModels(Trio& quartet,
 absl::StatusOr<Trio::Description> FindReplacedAtQuartet(Trio& quartet, const std::string& name,
                                                         const CallLimits& limits);
 
-// From every party that has the model. NotFound if none does.
+// From every party that has the model, whatever the others do, so that none can keep it in use.
+// NotFound if none has it.
 absl::Status UndeployFromQuartet(Trio& quartet, const std::string& name, const CallLimits& limits);
+
+// As Trio::EndSession.
+absl::StatusOr<bool> EndSessionAtQuartet(Trio& quartet, proto::EndSessionRequest request,
+                                         const CallLimits& limits);
 
 }  // namespace tercet::client

@@ -11,7 +11,6 @@ using mpc::PartyId;
 using mpc::PerParty;
 
 inline constexpr std::array kOnlyLeader = {kLeader};
-// A trio has the first two.
-inline constexpr std::array kFollowers = {kDealer, mpc::kSecondEvaluator, mpc::kSecondDealer};
+inline constexpr std::array kFollowers = {kDealer, mpc::kSecondEvaluator};
 
 }  // namespace tercet::client

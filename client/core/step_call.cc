@@ -18,7 +18,9 @@ StepCall::StepCall(Trio& trio, const CallLimits& limits, int token_bits)
           [this](PartyId party) {
             unread_[party].push_back(
                 {response_.data(), response_.flag_data(), response_.summary()});
-          }) {}
+          }) {
+  call_.ExpectCommit();
+}
 
 absl::StatusOr<Answers> StepCall::NextPass() {
   RETURN_IF_ERROR(

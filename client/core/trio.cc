@@ -23,10 +23,6 @@ absl::Status Ask(Trio& trio, const char* method, const google::protobuf::Message
   return call.Finish();
 }
 
-std::span<const PartyId> FollowersIn(const Trio& trio) {
-  return std::span(kFollowers).first(trio.size() - 1);
-}
-
 }  // namespace
 
 CallLimits::CallLimits(const CallOptions& options) : stop(options.stop) {
@@ -169,7 +165,7 @@ absl::Status Trio::Undeploy(const std::string& name, const CallLimits& limits) {
   request.set_name(name);
   RETURN_IF_ERROR(Ask(*this, kUndeploy, request, limits, kOnlyLeader));
   // It is decided. This only has the others drop their shares now, and not within a second.
-  Ask(*this, kUndeploy, request, limits, FollowersIn(*this)).IgnoreError();
+  Ask(*this, kUndeploy, request, limits, kFollowers).IgnoreError();
   return absl::OkStatus();
 }
 
@@ -178,6 +174,7 @@ absl::StatusOr<bool> Trio::EndSession(const std::string& model, const std::strin
   proto::EndSessionRequest request;
   request.set_model(model);
   request.set_session(session);
+  if (is_quartet()) return EndSessionAtQuartet(*this, request, limits);
   PerParty<proto::EndSessionResponse> answers;
   const auto ask = [&](std::span<const PartyId> parties) {
     return WithReconnect([&] {
@@ -187,7 +184,7 @@ absl::StatusOr<bool> Trio::EndSession(const std::string& model, const std::strin
   };
   // The leader first: it waits for the session's jobs, which still need the others' state.
   RETURN_IF_ERROR(ask(kOnlyLeader));
-  RETURN_IF_ERROR(ask(FollowersIn(*this)));
+  RETURN_IF_ERROR(ask(kFollowers));
   return !std::ranges::all_of(std::span(answers).first(size()),
                               &proto::EndSessionResponse::unknown);
 }

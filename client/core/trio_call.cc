@@ -16,6 +16,10 @@ constexpr std::chrono::milliseconds kCheckInterval{50};
 constexpr std::chrono::seconds kCauseWait{2};
 // How long to wait for a failed check, which a cheat would hide behind an error that is retried.
 constexpr std::chrono::milliseconds kFailedCheckWait{500};
+constexpr std::chrono::seconds kCommitWait{30};
+// A quartet's parties all send as much, so one that is further ahead of the rest has to wait.
+constexpr int64_t kLongestLead = 64 << 20;
+constexpr int64_t kBytesToHoldAMessage = 1024;
 
 struct Stream {
   bool is_writable() const { return !status && !writing && !write_failed; }
@@ -31,16 +35,21 @@ struct Stream {
   bool finishing = false;
   bool write_failed = false;
   bool malformed = false;
+  int64_t received = 0;
+  bool paused = false;
 };
+
+bool IsRefusal(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
+         absl::IsAlreadyExists(status);
+}
 
 absl::Status Explain(PartyId party, const proto::Connection& connection, const grpc::Status& raw) {
   absl::Status status = proto::FromGrpc(raw);
   if (status.ok()) return status;
   if (proto::IsAnswer(raw)) {
     if (mpc::IsFailedCheck(status)) return mpc::VettedCheck(status);
-    const bool anywhere = absl::IsInvalidArgument(status) || absl::IsNotFound(status) ||
-                          absl::IsAlreadyExists(status);
-    if (anywhere) return status;
+    if (IsRefusal(status)) return status;
     return {status.code(), absl::StrCat("party ", party, ": ", status.message())};
   }
   const std::string who = absl::StrCat("party ", party, " at ", connection.address());
@@ -110,6 +119,30 @@ class TrioCall::Streams {
     return trio_.is_quartet() ? trio_.members() : kOnlyLeader;
   }
   void Tolerate(absl::StatusCode code) { tolerated_ = code; }
+  void ExpectCommit() { commits_at_quartet_ = trio_.is_quartet(); }
+
+  absl::Status FinishCommit() {
+    const Clock::time_point give_up = Clock::now() + kCommitWait;
+    while (!AllEnded() && (!commits_at_quartet_ || Clock::now() < give_up)) RunOne();
+    absl::Status first;
+    for (const PartyId party : deciders()) {
+      first.Update(Attributed(streams_[party].status.value_or(
+          absl::DeadlineExceededError(absl::StrCat("party ", party, " did not confirm")))));
+    }
+    return first;
+  }
+
+  // Explain leaves the sender out of a refusal that any party would give. In a quartet that takes
+  // two parties' word, or a cheat could pass its own text for the client's.
+  absl::Status Attributed(const absl::Status& status) const {
+    const auto gave_it = [&](const Stream& stream) { return stream.status == status; };
+    if (!trio_.is_quartet() || !IsRefusal(status) || std::ranges::count_if(streams_, gave_it) != 1)
+      return status;
+    const auto party = std::ranges::find_if(streams_, gave_it) - streams_.begin();
+    return {status.code(), absl::StrCat("party ", party, ": ", status.message())};
+  }
+
+  absl::Status LeadersStatus() const { return Attributed(*streams_[kLeader].status); }
 
   absl::Status Await(const std::function<bool()>& done) {
     while (!done() || failed_) {
@@ -137,7 +170,7 @@ class TrioCall::Streams {
  private:
   void Start(PartyId party) {
     Stream& stream = streams_[party];
-    if (limits_.deadline) {
+    if (limits_.deadline && !commits_at_quartet_) {
       stream.context.set_deadline(std::chrono::system_clock::now() +
                                   (*limits_.deadline - Clock::now()));
     }
@@ -184,9 +217,28 @@ class TrioCall::Streams {
       stream.finishing = true;
       return stream.call->Finish(&stream.raw_status, &stream.finishing);
     }
+    stream.received += static_cast<int64_t>(stream.incoming.Length()) + kBytesToHoldAMessage;
     if (handler_) stream.malformed |= !proto::Parse(stream.incoming, handler_(party));
-    Read(stream);
+    stream.paused = true;
+    ResumeReading();
     if (observer_) observer_(party);
+  }
+
+  void ResumeReading() {
+    for (Stream& stream : streams_) {
+      if (!stream.paused) continue;
+      bool leads = trio_.is_quartet(), others_ended = true;
+      for (const Stream& other : streams_) {
+        if (&other == &stream) continue;
+        leads &= stream.received > other.received + kLongestLead;
+        others_ended &= other.status.has_value();
+      }
+      if (leads && !others_ended) continue;
+      if (leads) stream.context.TryCancel();
+      stream.malformed |= leads;
+      stream.paused = false;
+      Read(stream);
+    }
   }
 
   void OnFinished(PartyId party) {
@@ -197,6 +249,7 @@ class TrioCall::Streams {
           Improper(absl::InternalError(absl::StrCat("party ", party, "'s answer is malformed")));
     }
     failed_ |= HasFailed(stream);
+    ResumeReading();
   }
 
   bool HasFailed(const Stream& stream) const {
@@ -213,7 +266,7 @@ class TrioCall::Streams {
       if (AllEnded() || Clock::now() > give_up || !limits_.Check().ok()) break;
       RunOne();
     }
-    return cause;
+    return Attributed(cause);
   }
 
   absl::Status FirstCause() {
@@ -240,6 +293,7 @@ class TrioCall::Streams {
   grpc::CompletionQueue queue_;
   PerParty<Stream> streams_;
   absl::StatusCode tolerated_ = absl::StatusCode::kOk;
+  bool commits_at_quartet_ = false;
   bool failed_ = false;
 };
 
@@ -269,12 +323,11 @@ absl::Status TrioCall::SendCommit(const google::protobuf::Message& request) {
   return streams_->SendCommit(proto::Serialize(request));
 }
 
-absl::Status TrioCall::FinishCommit() {
-  const PerParty<absl::Status> statuses = FinishEach();
-  absl::Status first;
-  for (const PartyId party : streams_->deciders()) first.Update(statuses[party]);
-  return first;
-}
+absl::Status TrioCall::ToleratedStatus() const { return streams_->LeadersStatus(); }
+
+void TrioCall::ExpectCommit() { streams_->ExpectCommit(); }
+
+absl::Status TrioCall::FinishCommit() { return streams_->FinishCommit(); }
 
 absl::Status TrioCall::Await(const std::function<bool()>& done) { return streams_->Await(done); }
 

@@ -34,6 +34,11 @@ class TrioCall {
   const Trio& trio() const;
   // From now on, a call that ends with this code is no failure.
   void Tolerate(absl::StatusCode code);
+  // Once all calls have ended with that code: what to tell the caller.
+  absl::Status ToleratedStatus() const;
+  // Before the first Send. A deadline that passed during a quartet's commit would leave its parties
+  // apart, so only the waits before the commit keep to it.
+  void ExpectCommit();
 
   // The first message to a party starts its call. Waits only for the message before.
   absl::Status Send(PartyId party, const google::protobuf::Message& request,

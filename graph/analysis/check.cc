@@ -5,6 +5,7 @@
 #include "graph/analysis/reference.h"
 #include "graph/compiler/build_program.h"
 #include "graph/compiler/evaluate.h"
+#include "graph/program/fit_to_quartet.h"
 #include "graph/program/planner.h"
 #include "graph/runtime/simulator.h"
 #include "mpc/base/status_macros.h"
@@ -112,6 +113,7 @@ class Checker {
     shape.link = model_.link;
     shape.parties = model_.parties;
     ASSIGN_OR_RETURN(program_, BuildProgram(model_.graph, shape, {.after_node = note}));
+    if (shape.parties == mpc::kQuartet) RETURN_IF_ERROR(FitToQuartet(program_));
     ASSIGN_OR_RETURN(expected_,
                      RunReference(model_, job_, std::bind_front(&Checker::NoteReference, this)));
     int64_t values = 1;

@@ -38,7 +38,7 @@ const char* Finding(Check check) {
       return "step 4 of the job's final check found a difference";
     case Check::kCatalog:
       return "the parties describe the model differently, as they also do if a deploy was cut "
-             "short; its owner can deploy it again with --replace";
+             "short or a party lost its data; its owner can deploy it again with --replace";
     case Check::kDescriptions:
       return "the parties describe the job's outputs differently";
     case Check::kPieces:

@@ -45,7 +45,7 @@ std::shared_ptr<grpc::Channel> Connection::Channel() {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : TransportOptions()) arguments.SetInt(name, value);
   arguments.SetSslTargetNameOverride(kTlsName);
-  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetMaxReceiveMessageSize(most_bytes_);
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 9000);  // Also the handshake's deadline.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);

@@ -29,8 +29,11 @@ const std::vector<std::pair<std::string, int>>& TransportOptions();
 // Mutual TLS to one party. Thread-safe.
 class Connection {
  public:
-  Connection(Credentials own, PinnedEndpoint party)
-      : own_(std::move(own)), party_(std::move(party)) {}
+  static constexpr int kAnySize = -1;
+
+  // `most_bytes` is of one message from the party.
+  Connection(Credentials own, PinnedEndpoint party, int most_bytes = kAnySize)
+      : own_(std::move(own)), party_(std::move(party)), most_bytes_(most_bytes) {}
 
   const std::string& address() const { return party_.address; }
 
@@ -47,6 +50,7 @@ class Connection {
  private:
   const Credentials own_;
   const PinnedEndpoint party_;
+  const int most_bytes_;
   absl::Mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_ ABSL_GUARDED_BY(mutex_);
 };

@@ -101,7 +101,6 @@ absl::Status Commit(PartyState& party, const StoredModel& model, const proto::De
 absl::Status CommitForOwner(PartyState& party, DeployCall& call, const StoredModel& model,
                             const proto::DeployHeader& header, const Claims& claims, JobLink& link,
                             const proto::DeployResponse& description) {
-  ASSIGN_OR_RETURN(const Lease name, party.models.HoldName(header.name()));
   RETURN_IF_ERROR(party.store.CheckMayDeploy(header.name(), call.caller.name, header.replace()));
   RETURN_IF_ERROR(ExchangeHellos(link, claims).status());
   RETURN_IF_ERROR(link.CloseAll());
@@ -126,6 +125,7 @@ absl::Status ServeDeploy(PartyState& party, DeployCall& call) {
   RETURN_IF_ERROR(CheckHeader(party, header));
   call.log = {{"job", absl::BytesToHexString(header.upload_id())}, {"model", header.name()}};
 
+  PendingDeploys::Ticket ticket(party.models.pending(), header.name(), owner.name);
   ASSIGN_OR_RETURN(const std::string id,
                    DigestOf({"deploy", owner.fingerprint, header.upload_id()}));
   ASSIGN_OR_RETURN(std::unique_ptr<JobLink> link, party.OpenLink(id, call.health));
@@ -154,8 +154,10 @@ absl::Status ServeDeploy(PartyState& party, DeployCall& call) {
 
   proto::DeployResponse response;
   *response.mutable_model() = DescribeTo(owner, *model);
-  if (party.parties() == mpc::kQuartet)
+  if (party.parties() == mpc::kQuartet) {
+    RETURN_IF_ERROR(ticket.BeginCommit());
     return CommitForOwner(party, call, *model, header, claims, *link, response);
+  }
   RETURN_IF_ERROR(Commit(party, *model, header, claims, *link));
   return call.WriteLast(response);
 }

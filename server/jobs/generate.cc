@@ -127,6 +127,7 @@ class GenerationJob {
     {
       const int64_t peak =
           std::max(program->plan.peak_share_bytes, cues ? cues->plan.peak_share_bytes : 0);
+      link_.ExpectSwaps(peak);
       ASSIGN_OR_RETURN(const Lease slot, AwaitTurn(peak));
       ASSIGN_OR_RETURN(const graph::JobResult result,
                        generator_.Run(pass, {.party = party_.index(),

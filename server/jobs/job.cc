@@ -141,6 +141,7 @@ absl::StatusOr<JobOutcome> RunJob(const JobResources& resources, const Job& job,
   ASSIGN_OR_RETURN(outcome.program,
                    resources.plans.Get(job.model, shape, ClientOf(job), link.health()));
   const graph::Program& program = *outcome.program;
+  link.ExpectSwaps(program.plan.peak_share_bytes);
   if (job.approve) RETURN_IF_ERROR(job.approve(program));
 
   ASSIGN_OR_RETURN(const Claims claims, ClaimsOf(link, job, program.digest, state.get()));

@@ -38,18 +38,6 @@ absl::Status ModelDirectory::RecallFrom(mpc::PartyId peer, const std::stop_token
   return absl::OkStatus();
 }
 
-absl::StatusOr<Lease> ModelDirectory::HoldName(const std::string& name) {
-  const absl::MutexLock lock(&held_mutex_);
-  if (!held_names_.insert(name).second) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("busy: another deploy of '", name, "' is being committed; try again later"));
-  }
-  return Lease([this, name] {
-    const absl::MutexLock lock(&held_mutex_);
-    held_names_.erase(name);
-  });
-}
-
 absl::StatusOr<proto::ModelRecord> ModelDirectory::Commit(const StoredModel& staged,
                                                           const proto::DeployHeader& header,
                                                           uint64_t seen) {
@@ -62,6 +50,8 @@ absl::StatusOr<proto::ModelRecord> ModelDirectory::Commit(const StoredModel& sta
 }
 
 absl::Status ModelDirectory::Remove(const Caller& owner, const std::string& name) {
+  pending_.Cancel(name, owner.name);
+  pending_.AwaitCommits(name);
   RETURN_IF_ERROR(decides_ ? store_.Remove(name, owner.name) : FollowLeader());
   CollectUploads();
   return absl::OkStatus();
@@ -92,6 +82,7 @@ absl::StatusOr<std::shared_ptr<const StoredModel>> ModelDirectory::Find(
 
 absl::StatusOr<proto::ListModelsResponse> ModelDirectory::List(const Caller& caller,
                                                                const std::string& name) {
+  pending_.AwaitCommits(name);
   proto::ListModelsResponse response;
   if (name.empty()) {
     for (const Store::Entry& entry : store_.List()) {

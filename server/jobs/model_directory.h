@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/jobs/pending_deploys.h"
 #include "server/peers/peers.h"
 #include "server/store/store.h"
 
@@ -16,9 +17,7 @@ class ModelDirectory {
   absl::StatusOr<std::shared_ptr<const StoredModel>> Find(const Caller& caller,
                                                           const proto::InferHeader& job);
   absl::StatusOr<proto::ListModelsResponse> List(const Caller& caller, const std::string& name);
-  // While the lease lives, no other deploy gets it. A quartet's parties hold it from their Hellos
-  // to their commits, so that they cannot commit two deploys in different orders.
-  absl::StatusOr<Lease> HoldName(const std::string& name);
+  PendingDeploys& pending() { return pending_; }
   // At the leader: Store::Commit, unless another deploy has changed the list that this one keeps.
   absl::StatusOr<proto::ModelRecord> Commit(const StoredModel& staged,
                                             const proto::DeployHeader& header, uint64_t seen);
@@ -37,8 +36,7 @@ class ModelDirectory {
   Store& store_;
   Peers& peers_;
   absl::Mutex commit_mutex_;  // Held from reading a model's list to replacing the model.
-  absl::Mutex held_mutex_;
-  std::set<std::string> held_names_ ABSL_GUARDED_BY(held_mutex_);
+  PendingDeploys pending_;
 };
 
 }  // namespace tercet::server

@@ -149,8 +149,10 @@ absl::Status Sessions::Keep(const SessionKey& key, const proto::Turn& turn, Stat
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Sessions::End(const SessionKey& key, const Check& check) {
+absl::StatusOr<bool> Sessions::End(const SessionKey& key, const Check& check,
+                                   const Check& confirm) {
   ASSIGN_OR_RETURN(const Lease turn, Join(key, /*write=*/true, &check));
+  RETURN_IF_ERROR(confirm());
   BeginWrite(key, nullptr, "");
   ASSIGN_OR_RETURN(const fs::path marker, MarkerPath(key));
   const bool marked = proto::File::Open(marker).ok();

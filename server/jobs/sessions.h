@@ -81,8 +81,10 @@ class Sessions {
   // too many sessions here. Those that it never confirmed count, since only the leader can tell.
   absl::Status Keep(const SessionKey& key, const proto::Turn& turn, State next);
 
-  // Waits for the jobs that came before it. Returns whether there was such a session.
-  absl::StatusOr<bool> End(const SessionKey& key, const Check& check);
+  // Waits for the jobs that came before it, and then for `confirm`, which may refuse. Returns
+  // whether there was such a session.
+  absl::StatusOr<bool> End(const SessionKey& key, const Check& check,
+                           const Check& confirm = absl::OkStatus);
 
   void Expire();
   // Forgets the sessions that were lost more than a month ago.

@@ -1,4 +1,4 @@
-// tercet-party: one of the three servers.
+// tercet-party: one of the three or four servers.
 #include <grpc/support/log.h>
 #include <malloc.h>
 #include <sys/stat.h>
@@ -87,7 +87,7 @@ absl::Status Run(const Flags& flags) {
 
 int main(int argc, char** argv) {
   tercet::server::Flags flags;
-  CLI::App app("One of Tercet's three parties.", "tercet-party");
+  CLI::App app("One of Tercet's three or four parties.", "tercet-party");
   app.set_version_flag("--version", "tercet-party " TERCET_VERSION);
   app.add_option("--config", flags.config, "This party's party.pbtxt")->required();
   app.add_option("--data", flags.data, "Where to store shares, in place of the config's `data`");

@@ -5,10 +5,13 @@
 #include "absl/strings/str_cat.h"
 #include "mpc/base/status_macros.h"
 #include "mpc/base/wipe.h"
+#include "mpc/channel/failed_check.h"
 #include "proto/rpc/transport.h"
 
 namespace tercet::server {
 namespace {
+
+constexpr size_t kBytesToHoldAFrame = 256;
 
 absl::Status Left(mpc::PartyId peer) {
   return absl::AbortedError(absl::StrCat("party ", peer, " left the job, or is cut off"));
@@ -64,7 +67,7 @@ bool GrpcStream::RunOne(gpr_timespec deadline) {
   } else if (tag == &writing_) {
     write_failed_ |= !ok;
   } else if (ok) {
-    inbox_bytes_ += incoming_.Length();
+    inbox_bytes_ += incoming_.Length() + kBytesToHoldAFrame;
     inbox_.emplace_back().Swap(&incoming_);
   } else {
     read_failed_ = true;
@@ -75,6 +78,7 @@ bool GrpcStream::RunOne(gpr_timespec deadline) {
 
 absl::Status GrpcStream::RunUntil(const std::function<bool()>& done, const Check& check) {
   while (!done()) {
+    if (inbox_bytes_ > most_unread_) return mpc::FailedCheck(mpc::Check::kFrames);
     // Past the read-ahead, flow control holds back a dealer until somebody waits for it.
     Read();
     if (!RunOne(After(check_interval_))) RETURN_IF_ERROR(check());
@@ -99,7 +103,7 @@ absl::StatusOr<proto::PeerFrame> GrpcStream::Receive(const Check& check) {
   grpc::ByteBuffer message = inbox_.front();  // The same bytes, since parsing lets go of them.
   const bool parsed = proto::Parse(message, frame);
   if (CarriesKeys(frame)) WipeReceived(inbox_.front());
-  inbox_bytes_ -= inbox_.front().Length();
+  inbox_bytes_ -= inbox_.front().Length() + kBytesToHoldAFrame;
   inbox_.pop_front();
   return parsed ? std::move(frame) : proto::PeerFrame();
 }

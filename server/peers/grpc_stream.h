@@ -21,6 +21,7 @@ class GrpcStream : public PeerStream {
   absl::StatusOr<proto::PeerFrame> Receive(const Check& check) override;
   absl::Status Poll() override;
   void ReadAhead(size_t bytes) override { read_ahead_ = bytes; }
+  void LimitUnread(size_t bytes) override { most_unread_ = bytes; }
   void set_check_interval(std::chrono::microseconds interval) override {
     check_interval_ = interval;
   }
@@ -56,6 +57,7 @@ class GrpcStream : public PeerStream {
   std::deque<grpc::ByteBuffer> inbox_;
   size_t inbox_bytes_ = 0;
   size_t read_ahead_ = 0;
+  size_t most_unread_ = SIZE_MAX;
   std::chrono::microseconds check_interval_ = kCheckInterval;
   bool read_failed_ = false;
   bool write_failed_ = false;

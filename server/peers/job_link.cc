@@ -53,6 +53,7 @@ absl::StatusOr<PeerStream*> JobLink::StreamTo(mpc::PartyId peer) {
   if (!streams_[peer]) {
     ASSIGN_OR_RETURN(streams_[peer], accept_(peer, health_));
   }
+  if (parties() == mpc::kQuartet) streams_[peer]->LimitUnread(2 * kReadAheadBytes + most_swapped_);
   return streams_[peer].get();
 }
 
@@ -83,7 +84,7 @@ absl::StatusOr<proto::PeerFrame> JobLink::NextFrame(mpc::PartyId from) {
   if (unread.empty()) {
     ASSIGN_OR_RETURN(PeerStream * stream, StreamTo(from));
     ASSIGN_OR_RETURN(frame, stream->Receive([this, from] { return CheckOthers(from); }));
-    if (frame.bundle().data().empty()) return frame;
+    if (frame.bundle().data().empty() || parties() == mpc::kQuartet) return frame;
     for (std::string& data : *frame.mutable_bundle()->mutable_data()) {
       unread.push_back(std::move(data));
     }

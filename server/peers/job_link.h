@@ -44,6 +44,9 @@ class JobLink : public mpc::Link {
 
   // Waits for the chooser's call, and takes the link that it names into the terms.
   absl::Status AdoptLink();
+  // Before a program runs. A round's swaps are smaller than the shares that it holds, and a
+  // quartet keeps no more than that of what a peer sends unasked.
+  void ExpectSwaps(int64_t peak_share_bytes) { most_swapped_ = peak_share_bytes; }
   // Once the job has its turn. On a slow link, parties take in what is dealt to them as they wait.
   absl::Status ReadAhead();
 
@@ -82,6 +85,7 @@ class JobLink : public mpc::Link {
   const Check health_ = [this] { return Health(); };
   Clock::duration poll_interval_ = kCheckInterval / 2;
   Clock::time_point next_poll_ = Clock::now() + kCheckInterval;
+  int64_t most_swapped_ = 0;
   mpc::PerParty<std::optional<proto::Bundle>> unsent_;
   mpc::PerParty<std::deque<std::string>> unread_;
   mpc::PerParty<int64_t> bytes_sent_{};

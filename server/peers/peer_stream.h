@@ -24,6 +24,8 @@ class PeerStream {
   virtual absl::Status Poll() = 0;
   // From now on, keeps this many bytes of frames that nobody waits for yet. Poll takes them in.
   virtual void ReadAhead(size_t /*bytes*/) {}
+  // From now on, a wait fails the check of frames if more than this many bytes lie unread.
+  virtual void LimitUnread(size_t /*bytes*/) {}
   // How often a wait on this stream calls its check.
   virtual void set_check_interval(std::chrono::microseconds /*interval*/) {}
   // The link that the caller has named.

@@ -44,9 +44,12 @@ absl::StatusOr<Response> CallParty(proto::Connection& connection,
 }  // namespace
 
 Peers::Peers(const Settings& settings) : settings_(settings) {
+  // Only a trio's catalogs are larger.
+  const int most_bytes =
+      settings.group_size == mpc::kQuartet ? 4 * proto::kChunkBytes : proto::Connection::kAnySize;
   for (const mpc::PartyId party : mpc::EveryParty(settings.group_size)) {
-    connections_[party] =
-        std::make_unique<proto::Connection>(settings.credentials, settings.parties[party]);
+    connections_[party] = std::make_unique<proto::Connection>(settings.credentials,
+                                                              settings.parties[party], most_bytes);
   }
   peers_[settings.party].greeting = OwnGreeting();
 }

@@ -7,6 +7,7 @@
 #include "proto/identity/names.h"
 #include "proto/party.grpc.pb.h"
 #include "server/jobs/deploy.h"
+#include "server/jobs/end_session.h"
 #include "server/jobs/generate.h"
 #include "server/jobs/infer.h"
 #include "server/rpc/condition.h"
@@ -131,6 +132,7 @@ class Handlers : public PartyService, public proto::Party::Service {
   grpc::Status ListModels(ServerContext* context, const proto::ListModelsRequest* request,
                           proto::ListModelsResponse* response) override {
     return Serve(*context, "models", Needs::kOwnerOrClient, [&](const Caller& caller, LogFields&) {
+      RETURN_IF_ERROR(CheckMode(proto::PartiesIn(*request)));
       ASSIGN_OR_RETURN(*response, party_.models.List(caller, request->name()));
       return absl::OkStatus();
     });
@@ -147,6 +149,7 @@ class Handlers : public PartyService, public proto::Party::Service {
     return Serve(*context, "undeploy", Needs::kOwner, [&](const Caller& caller, LogFields& log) {
       RETURN_IF_ERROR(proto::CheckName("model", request->name()));
       log = {{"model", request->name()}};
+      RETURN_IF_ERROR(CheckMode(proto::PartiesIn(*request)));
       return party_.models.Remove(caller, request->name());
     });
   }
@@ -169,10 +172,9 @@ class Handlers : public PartyService, public proto::Party::Service {
       RETURN_IF_ERROR(proto::CheckName("model", request->model()));
       RETURN_IF_ERROR(proto::CheckLabel("session", request->session()));
       log = {{"model", request->model()}};
-      ASSIGN_OR_RETURN(const Lease place, party_.admission.Enter(caller.name));
-      ASSIGN_OR_RETURN(const bool known,
-                       party_.sessions.End({caller.name, request->model(), request->session()},
-                                           [&] { return HealthOf(*context); }));
+      RETURN_IF_ERROR(CheckMode(proto::PartiesIn(*request)));
+      ASSIGN_OR_RETURN(const bool known, server::EndSession(party_, caller, *request,
+                                                            [&] { return HealthOf(*context); }));
       response->set_unknown(!known);
       // A session may outlast its model.
       if (known || !party_.decides()) return absl::OkStatus();
@@ -182,6 +184,13 @@ class Handlers : public PartyService, public proto::Party::Service {
   }
 
  private:
+  absl::Status CheckMode(int callers_parties) const {
+    if (callers_parties == party_.parties()) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("the client's config lists ", callers_parties,
+                                                   " parties; check that it lists all ",
+                                                   party_.parties(), " parties, in order"));
+  }
+
   grpc::Status Serve(ServerContext& context, const char* action, Needs needs,
                      const std::function<absl::Status(const Caller&, LogFields&)>& handle) {
     const Clock::time_point start = Clock::now();

@@ -14,8 +14,9 @@ constexpr size_t kWritebackBytes = 8 << 20;
 absl::Status CheckBelongs(const proto::SharesHeader& header, mpc::PartyId party, int parties,
                           const proto::ModelRecord& record) {
   if (proto::PartiesIn(header) != parties) {
-    return absl::DataLossError(absl::StrCat("it holds shares for ", proto::PartiesIn(header),
-                                            " parties, and the config lists ", parties));
+    return absl::FailedPreconditionError(
+        absl::StrCat("it holds shares for ", proto::PartiesIn(header),
+                     " parties, and the config lists ", parties, "; mend the config"));
   }
   if (header.party() != party) {
     return absl::DataLossError(absl::StrCat("it holds the shares of party ", header.party()));
@@ -97,6 +98,11 @@ absl::StatusOr<std::shared_ptr<StoredModel>> LoadShareFile(const std::filesystem
                                                            Budget& memory) {
   absl::StatusOr<std::shared_ptr<StoredModel>> model =
       Load(path, party, parties, record, limits, memory);
+  // Deploying again would be the very fallback that the mode forbids.
+  if (absl::IsFailedPrecondition(model.status())) {
+    return absl::DataLossError(
+        absl::StrCat("cannot use ", path.string(), ": ", model.status().message()));
+  }
   if (!model.ok()) return Damaged(path, model.status());
   return model;
 }

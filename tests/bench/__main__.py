@@ -24,6 +24,7 @@ SYSTEMS = {
     "tercet": ["run_tercet"],
     "calibrated": ["run_tercet", "calibrated"],
     "tenfold": ["run_tercet", "tenfold"],
+    "quartet": ["run_tercet", "quartet"],
     "spu": ["run_spu"],
     "crypten": ["run_crypten"],
 }
@@ -88,7 +89,7 @@ def main() -> int:
         nargs="*",
         choices=SYSTEMS,
         default=list(SYSTEMS),
-        help="Tercet also runs calibrated, and on a tenfold batch",
+        help="Tercet also runs calibrated, on a tenfold batch, and with four parties",
     )
     parser.add_argument("--links", nargs="+", choices=LINKS, default=LINKS)
     parser.add_argument("--output", type=Path, default=cases.BUILD / "bench", metavar="DIR")
@@ -117,6 +118,9 @@ def main() -> int:
             subprocess.run(links.isolated(link, command), check=True)
         if args.against and workloads:
             command = [sys.executable, "-m", "tests.bench.against", link, args.against, *workloads]
+            subprocess.run(links.isolated(link, command), check=True)
+        if "quartet" in args.systems and workloads:
+            command = [sys.executable, "-m", "tests.bench.quartet", link, *workloads]
             subprocess.run(links.isolated(link, command), check=True)
         if results := measure(workloads, args.systems, link):
             publish(results, rates if link == links.LOOPBACK else None, args.output / link)

@@ -24,6 +24,7 @@ SYSTEMS = {
     "tercet": "Tercet",
     "calibrated": "Tercet, calibrated",
     "tenfold": "Tercet, 10× batch",
+    "quartet": "Tercet, four parties",
     "spu": "SPU",
     "crypten": "CrypTen",
 }

@@ -24,7 +24,11 @@ def main(case: Path, result: Path, variant: str = "") -> None:
     if variant == "tenfold":
         inputs = {name: np.concatenate([array] * 10) for name, array in inputs.items()}
 
-    with tempfile.TemporaryDirectory() as scratch, Deployment(Path(scratch)) as parties:
+    count = 4 if variant == "quartet" else 3
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Deployment(Path(scratch), parties=count) as parties,
+    ):
         started = time.monotonic()
         tercet.Client(parties.config("owner")).deploy(case / "model.onnx", "bench", **options)
         deploy_seconds = time.monotonic() - started

@@ -103,7 +103,7 @@ class Quartet(Deployment):
 
     def holdings(self, party: int) -> dict[str, object]:
         """The party's own account of its models, by name."""
-        request = MESSAGES["ListModelsRequest"]()
+        request = MESSAGES["ListModelsRequest"](parties=4)
         listed = self.relay.ask("owner", party, "Party/ListModels", request)
         return {model.name: model for model in listed.models}
 

@@ -128,3 +128,19 @@ def test_a_party_that_withholds_data_only_stalls_its_own_job(quartet, model, job
     assert isinstance(outcome.error, tercet.UnavailableError)
     assert not outcome.sent("InferResponse")
     quartet.watch(job).assert_right(Y)
+
+
+def test_a_flood_of_frames_is_not_kept(quartet, job, honest):
+    """Party 2 waits for party 0 to finish, and reads all that comes meanwhile."""
+    flood = [Frame(data=bytes(1 << 18))] * 300
+    last = data_frames(honest, 0, 2)[-1]
+    outcome = quartet.attempt(job, in_place_of(last, lambda frame, _: [frame, *flood]))
+    outcome.assert_caught("out of turn")
+    assert outcome.finders == {2}
+
+
+def test_a_flood_of_pieces_is_not_kept(quartet, job):
+    flood = [MESSAGES["InferResponse"](data=bytes(1 << 20))] * 80
+    # Had the client read it all, it would have found that two pieces differ.
+    outcome = quartet.attempt(job, Cheat(3, "InferResponse", lambda last, _: [*flood, last]))
+    outcome.assert_caught("describe the job's outputs differently")

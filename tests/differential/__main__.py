@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,8 +16,8 @@ import tercet
 from tests.differential.judge import Outcome, check_of, draw, expected_of, judge
 
 
-def show(owner: tercet.Client, seed: int, link: str, folder: Path | None) -> bool:
-    case = replace(draw(seed), link=link)
+def show(owner: tercet.Client, seed: int, terms: dict[str, Any], folder: Path | None) -> bool:
+    case = replace(draw(seed), **terms)
     verdict = judge(owner, case)
     options = {name: "..." if name == "calibrate" else v for name, v in case.options.items()}
     print(case.kind, options, onnx.printer.to_text(case.model.graph), sep="\n")
@@ -34,11 +35,11 @@ def show(owner: tercet.Client, seed: int, link: str, folder: Path | None) -> boo
     return not verdict.outcome.fails
 
 
-def run(owner: tercet.Client, seeds: range, link: str, verbose: bool) -> bool:
+def run(owner: tercet.Client, seeds: range, terms: dict[str, Any], verbose: bool) -> bool:
     counts = Counter[Outcome]()
     for seed in seeds:
         try:
-            verdict = judge(owner, replace(draw(seed), link=link))
+            verdict = judge(owner, replace(draw(seed), **terms))
         except Exception as error:
             error.add_note(f"in the case of seed {seed}")
             raise
@@ -63,12 +64,14 @@ def main() -> int:
     parser.add_argument("--show", type=int, metavar="SEED", help="run and print this case alone")
     parser.add_argument("--save", type=Path, metavar="DIR", help="with --show, write its files")
     parser.add_argument("--link", default="loopback", help="plan for this one, as in 10ms,1Gbit")
+    parser.add_argument("--parties", type=int, choices=(3, 4), default=3)
     flags = parser.parse_args()
-    with tercet.LocalParties(threads=1, link=flags.link) as parties:
+    terms = {"link": flags.link, "parties": flags.parties}
+    with tercet.LocalParties(threads=1, **terms) as parties:
         if flags.show is not None:
-            return 0 if show(parties.owner, flags.show, flags.link, flags.save) else 1
+            return 0 if show(parties.owner, flags.show, terms, flags.save) else 1
         seeds = range(flags.first, flags.first + flags.cases)
-        return 0 if run(parties.owner, seeds, flags.link, flags.verbose) else 1
+        return 0 if run(parties.owner, seeds, terms, flags.verbose) else 1
 
 
 if __name__ == "__main__":

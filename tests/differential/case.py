@@ -28,6 +28,7 @@ class Case:
     # An input's outputs without float32's rounding, for where that is all that onnxruntime's show.
     in_float64: Callable[[np.ndarray], list[np.ndarray]]
     link: str = "loopback"  # That the parties plan for.
+    parties: int = 3
 
 
 def pick(rng: Rng, choices: Sequence[T]) -> T:

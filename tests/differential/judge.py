@@ -79,7 +79,11 @@ def agrees(got: np.ndarray, expected: np.ndarray) -> bool:
 
 def check_of(case: Case) -> dict[str, Any]:
     return tercet.check(
-        case.model.SerializeToString(), feed_of(case), link=case.link, **case.options
+        case.model.SerializeToString(),
+        feed_of(case),
+        link=case.link,
+        parties=case.parties,
+        **case.options,
     )
 
 

@@ -14,10 +14,11 @@ from tests.differential.judge import Outcome, draw, expected_of, judge, judge_an
 SEEDS = range(200)
 
 
-@pytest.fixture(scope="module", params=["loopback", "10ms,1Gbit"])
+@pytest.fixture(scope="module", params=[("loopback", 3), ("10ms,1Gbit", 3), ("10ms,1Gbit", 4)])
 def verdict_of(request):
-    with tercet.LocalParties(threads=1, link=request.param) as parties:
-        yield lambda case: judge(parties.owner, dataclasses.replace(case, link=request.param))
+    terms = dict(zip(("link", "parties"), request.param, strict=True))
+    with tercet.LocalParties(threads=1, **terms) as parties:
+        yield lambda case: judge(parties.owner, dataclasses.replace(case, **terms))
 
 
 def case_of(body, x, output="float", **options):

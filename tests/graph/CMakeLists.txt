@@ -10,6 +10,10 @@ tercet_test(overflow_test SOURCES overflow/*.cc DEPS tercet_test_support tercet_
 
 tercet_test_on_slow_link(engine_test)
 tercet_test_on_slow_link(overflow_test)
+# But for those that pin a trio's costs.
+tercet_test_with_four_parties(engine_test --gtest_filter=-SlowLink.A*:SlowLink.Small*:Planner.*:*CostsWhat*:*ExtendsAValueOnce)
+tercet_test_with_four_parties(overflow_test)
+tercet_test_with_four_parties(graph_test --gtest_filter=Operators.*:Verdicts.*)
 
 tercet_test(quartet_test SOURCES quartet/*.cc DEPS tercet_test_parties)
 # It runs thousands of jobs.

@@ -116,16 +116,27 @@ def test_status_fails_while_a_party_lacks_a_model(cli, quartet, scaler):
     cli(*status[1:])
 
 
-def test_a_model_does_not_change_while_a_party_is_down(quartet, scaler):
+def test_a_model_is_not_replaced_while_a_party_is_down(quartet, scaler):
     owner = quartet.client()
     model = owner.deploy(scaler(2), "m")
     quartet.kill(3)
     with pytest.raises(tercet.UnavailableError):
         owner.deploy(scaler(3), "m", replace=True)
-    with pytest.raises(tercet.UnavailableError):
-        owner.undeploy("m")
     quartet.restart(3)
     assert factors(model.run(None, {"x": ROWS})[0]) == {2}
+
+
+def test_no_party_can_keep_a_model_in_use_by_staying_away(quartet, scaler):
+    owner = quartet.client()
+    model = owner.deploy(scaler(2), "m")
+    quartet.kill(3)
+    with pytest.raises(tercet.UnavailableError, match="Other parties have removed 'm'"):
+        owner.undeploy("m")
+    quartet.restart(3)
+    with pytest.raises(tercet.RefusedError, match="no model 'm'"):
+        model.run(None, {"x": ROWS})
+    owner.undeploy("m")
+    assert owner.models() == []
 
 
 def test_two_quartets_share_a_batch_and_one_takes_over(scaler, tmp_path):

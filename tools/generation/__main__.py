@@ -55,13 +55,13 @@ def feeds(name: str, processor: Any) -> list[dict[str, Any]]:
     return [{"input_ids": [prompt]} for prompt in prompts]
 
 
-def compare(name: str, count: int) -> bool:
+def compare(name: str, count: int, group_size: int) -> bool:
     folder = exported(name)
     processor = transformers.AutoProcessor.from_pretrained(folder)
     kind = {"whisper": "SpeechSeq2Seq", "flan_t5": "Seq2SeqLM"}.get(name, "CausalLM")
     original = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(REPOSITORIES[name])
     agrees = True
-    with tercet.LocalParties() as parties:
+    with tercet.LocalParties(parties=group_size) as parties:
         model = parties.owner.deploy(folder, generate=True)
         for feed in feeds(name, processor):
             expected, margins = greedy(original, feed, count)
@@ -93,13 +93,14 @@ def main() -> int:
     parser = argparse.ArgumentParser("./dev generation", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)}")
     parser.add_argument("--tokens", type=int, default=32, help="for each prompt")
+    parser.add_argument("--parties", type=int, choices=(3, 4), default=3, help="for the models")
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
     failed = [
         name
         for name in args.names or known
-        if not (run_example(name) if name in EXAMPLES else compare(name, args.tokens))
+        if not (run_example(name) if name in EXAMPLES else compare(name, args.tokens, args.parties))
     ]
     print(f"FAILED: {', '.join(failed)}" if failed else "All match.")
     return 1 if failed else 0

@@ -14,10 +14,11 @@ TOLERANCE = 0.01
 EXAMPLES = ("image_example", "sentiment_example")
 
 
-def measure(name: str, calibrate: bool) -> tuple[list[object], bool]:
+def measure(name: str, calibrate: bool, parties: int) -> tuple[list[object], bool]:
     """A row of the table, and whether the model matched."""
     folder = exported(name)
     flags = cases.file_flags("--calibrate", folder / "calibration") if calibrate else []
+    flags.append(f"--parties={parties}")
     shape = "×".join(map(str, next(iter(cases.load(folder / "batch/inputs").values())).shape))
     try:
         got, report = cases.run_job(["run", folder / "model.onnx", *flags], folder / "batch/inputs")
@@ -43,6 +44,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("./dev pretrained", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)}")
     parser.add_argument("--calibrate", action="store_true", help="calibrate on other samples")
+    parser.add_argument("--parties", type=int, choices=(3, 4), default=3, help="for the models")
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
@@ -58,7 +60,7 @@ def main() -> int:
             command = [sys.executable, "-m", "tools.pretrained.examples", name]
             passed = subprocess.run(command, check=False).returncode == 0
         else:
-            row, passed = measure(name, args.calibrate)
+            row, passed = measure(name, args.calibrate, args.parties)
             rows.append(row)
         outcome = "matches" if passed else "FAILED"
         print(f"{name}: {outcome} ({time.monotonic() - started:.0f} s in all)", file=sys.stderr)

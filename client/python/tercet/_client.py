@@ -73,7 +73,12 @@ class LocalParties:
     """Party processes on this machine with throwaway keys, for trials and tests."""
 
     def __init__(
-        self, clients: Sequence[str] = ("client",), *, threads: int = 0, link: str = "loopback", parties: int = 3
+        self,
+        clients: Sequence[str] = ("client",),
+        *,
+        threads: int = 0,
+        link: str = "loopback",
+        parties: int = 3,
     ) -> None:
         """`threads` is for each party's kernels; 0 leaves it to the party.
 

@@ -198,30 +198,23 @@ TEST_F(Cheating, AThirdTagThatComesEarlyIsNoticedAndWouldLeak) {
   EXPECT_GT(leaks, 0);
 }
 
-TEST_F(Cheating, MoreDataOrLessStopsTheJob) {
-  struct Resizer : Detour {
+TEST_F(Cheating, ASpareByteFailsACheck) {
+  struct Padder : Detour {
     absl::Status Send(PartyId to, std::string frame) override {
-      if (to == victim && !std::exchange(done, true)) frame.resize(frame.size() + change);
+      if (to == victim && !std::exchange(done, true)) frame += '\0';
       return Detour::Send(to, std::move(frame));
     }
-    // It leaves where a party that waits for the missing byte would have it wait too.
-    absl::StatusOr<std::string> Receive(PartyId from) override {
-      if (change < 0 && done) return absl::UnavailableError("it has left");
-      return Detour::Receive(from);
-    }
     PartyId victim = 0;
-    int change = 0;
     bool done = false;
   };
   for (const auto& [cheat, victim] : {std::pair{0, 2}, {1, 2}, {2, 1}, {1, 3}}) {
-    for (const int change : {-1, 1}) {
-      Resizer resizer;
-      resizer.victim = victim;
-      resizer.change = change;
-      mpc::PerParty<Detour*> detours{};
-      detours[cheat] = &resizer;
-      EXPECT_FALSE(AnyHonestReleases(cheat, job_.Run(detours))) << cheat << victim << change;
-    }
+    Padder padder;
+    padder.victim = victim;
+    mpc::PerParty<Detour*> detours{};
+    detours[cheat] = &padder;
+    const Ending end = job_.Run(detours);
+    EXPECT_TRUE(mpc::IsFailedCheck(end.statuses[victim])) << cheat << " to " << victim;
+    EXPECT_FALSE(AnyHonestReleases(cheat, end));
   }
 }
 

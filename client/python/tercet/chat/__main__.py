@@ -18,7 +18,10 @@ def arguments() -> argparse.Namespace:
     parties = parser.add_mutually_exclusive_group()
     parties.add_argument("--config", help="a client.pbtxt (default: $TERCET_CONFIG)")
     parties.add_argument(
-        "--local", action="store_true", help="deploy the folder on three parties on this machine"
+        "--local", action="store_true", help="deploy the folder on parties on this machine"
+    )
+    parser.add_argument(
+        "--parties", type=int, choices=(3, 4), default=3, help="with --local; four catch a cheat"
     )
     parser.add_argument(
         "--port",
@@ -44,8 +47,8 @@ def run(args: argparse.Namespace, stack: contextlib.ExitStack) -> None:
 
     tokenizer = _assistant.load_tokenizer(args.folder)
     if args.local:
-        print("Sharing the model among three local parties...", file=sys.stderr)
-        parties = stack.enter_context(tercet.LocalParties())
+        print(f"Sharing the model among {args.parties} local parties...", file=sys.stderr)
+        parties = stack.enter_context(tercet.LocalParties(parties=args.parties))
         parties.owner.deploy(args.folder, args.name, generate=True, sampling=True)
     client = parties.client() if args.local else tercet.Client(args.config)
     assistant = _assistant.Assistant(
