@@ -19,7 +19,7 @@ namespace tercet::graph {
 namespace {
 
 absl::StatusOr<std::string> PinOf(const std::filesystem::path& folder, bool calibrated,
-                                  const LinkProfile& link) {
+                                  const LinkProfile& link, int parties) {
   const NamedTensors inputs = testing::Arrays(folder / "inputs");
   ModelOptions options;
   if (calibrated) options.calibration = {inputs};
@@ -27,6 +27,7 @@ absl::StatusOr<std::string> PinOf(const std::filesystem::path& folder, bool cali
   ASSIGN_OR_RETURN(const auto bound, BindInputs(model.graph.signature(), inputs));
   ASSIGN_OR_RETURN(PlainJob job, MakePlainJob(model.graph.signature(), bound));
   job.shape.link = link;
+  job.shape.parties = parties;
   ASSIGN_OR_RETURN(const auto program, Compile(model.graph, job.shape));
   return absl::StrFormat("%-30s %-10s %s %9d bytes %4d rounds\n", folder.filename().string(),
                          calibrated ? "calibrated" : "default",
@@ -34,12 +35,12 @@ absl::StatusOr<std::string> PinOf(const std::filesystem::path& folder, bool cali
                          program->plan.cost.bytes, program->plan.cost.rounds);
 }
 
-void ExpectPinned(const LinkProfile& link, const std::string& file) {
+void ExpectPinned(const LinkProfile& link, const std::string& file, int parties = mpc::kTrio) {
   std::string pins;
   for (const std::filesystem::path& folder : testing::CaseFolders({"models", "edges"})) {
     if (std::filesystem::exists(folder / "refused.txt")) continue;
     for (const bool calibrated : {false, true}) {
-      const absl::StatusOr<std::string> pin = PinOf(folder, calibrated, link);
+      const absl::StatusOr<std::string> pin = PinOf(folder, calibrated, link, parties);
       ASSERT_TRUE(pin.ok()) << folder << ": " << pin.status();
       pins += *pin;
     }
@@ -54,6 +55,11 @@ TEST(Programs, HaveTheirPinnedDigestsBytesAndRounds) {
 
 TEST(Programs, ForASlowLinkHaveTheirPinnedDigestsBytesAndRounds) {
   ExpectPinned(testing::kSlowLink, TERCET_CASES "/pinned_slow_link.txt");
+}
+
+TEST(Programs, ForFourPartiesHaveTheirPinnedDigestsBytesAndRounds) {
+  ExpectPinned({}, TERCET_CASES "/pinned_quartet.txt", mpc::kQuartet);
+  ExpectPinned(testing::kSlowLink, TERCET_CASES "/pinned_quartet_slow_link.txt", mpc::kQuartet);
 }
 
 }  // namespace
