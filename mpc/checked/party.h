@@ -1,4 +1,4 @@
-// One party's side of a quartet's job. docs/cheating.md has the design and its argument.
+// One party's side of a quartet's job. docs/security.md has the design and its argument.
 //
 // Every step runs twice. In run A the dealers deal and the evaluators evaluate, as in a trio. In
 // run B the pairs exchange roles, and only confirm A's results. So each party deals in one run and
