@@ -1,6 +1,7 @@
 // The commands that set up and look after a deployment.
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
@@ -9,6 +10,7 @@
 #include "client/cli/load_model.h"
 #include "client/core/internals.h"
 #include "mpc/base/status_macros.h"
+#include "mpc/channel/failed_check.h"
 
 namespace tercet::cli {
 namespace {
@@ -40,12 +42,25 @@ const char* NounFor(const std::vector<GroupStatus>& groups) {
   return groups[0].size() == mpc::kTrio ? "trio" : "quartet";
 }
 
+// It is no one party's, so none is named.
+bool IsDispute(const std::string& damage) {
+  return absl::EndsWith(damage, mpc::FailedCheck(mpc::Check::kCatalog).message());
+}
+
 // Prints what the parties report as damaged, and fails if there is any.
 absl::Status PrintDamage(const std::vector<GroupStatus>& trios) {
   absl::Status whole;
   for (size_t trio = 0; trio < trios.size(); ++trio) {
     for (size_t party = 0; party < trios[trio].size(); ++party) {
       for (const std::string& damage : trios[trio][party].damage) {
+        const auto lists_it = [&](const PartyStatus& each) {
+          return std::ranges::count(each.damage, damage) > 0;
+        };
+        if (IsDispute(damage) && std::ranges::all_of(trios[trio], lists_it)) {
+          whole = mpc::FailedCheck(mpc::Check::kCatalog);
+          if (party == 0) Print(absl::StrCat(NounFor(trios), " ", trio, ": ", damage));
+          continue;
+        }
         const std::string text =
             absl::StrCat(NounFor(trios), " ", trio, ", party ", party, ": ", damage);
         Print(text);

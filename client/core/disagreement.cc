@@ -45,8 +45,9 @@ void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupS
     for (const Trio::Description& model : *models) {
       held[model->name()] = model;
       if (model->damage() == mpc::FailedCheck(mpc::Check::kCatalog).message()) {
-        statuses[index][kLeader].damage.push_back(
-            absl::StrCat("for the model '", model->name(), "', ", model->damage()));
+        for (PartyStatus& party : statuses[index])
+          party.damage.push_back(
+              absl::StrCat("for the model '", model->name(), "', ", model->damage()));
       }
       if (model->damage().empty()) first_holders.emplace(model->name(), index);
     }

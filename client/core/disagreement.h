@@ -10,7 +10,7 @@ namespace tercet::client {
 bool AreCopies(const proto::ModelDescription& a, const proto::ModelDescription& b);
 
 // Compares the models that this identity sees on the ready groups, and within each quartet, and
-// adds each difference to the damage of a group's leader.
+// adds each difference to the damage of a group's leader, or of all of the quartet.
 void AddDisagreements(Fleet& fleet, const CallLimits& limits, std::vector<GroupStatus>& statuses);
 
 }  // namespace tercet::client

@@ -40,7 +40,9 @@ struct Listings {
     if (!name.empty()) by_name[name].resize(mpc::kQuartet);
     for (const PartyId party : quartet.members()) {
       for (const proto::ModelDescription& model : answers[party].models()) {
-        if (!name.empty() && model.name() != name) continue;
+        const bool is_wanted =
+            name.empty() ? proto::CheckName("model", model.name()).ok() : model.name() == name;
+        if (!is_wanted) continue;
         by_name.try_emplace(model.name(), mpc::kQuartet).first->second[party] = &model;
       }
     }
@@ -126,6 +128,7 @@ absl::StatusOr<bool> EndSessionAtQuartet(Trio& quartet, proto::EndSessionRequest
   request.set_parties(mpc::kQuartet);
   PerParty<proto::EndSessionResponse> answers;
   RETURN_IF_ERROR(quartet.WithReconnect([&] {
+    for (auto& answer : answers) answer.set_unknown(true);  // One without the model gives none.
     ASSIGN_OR_RETURN(*request.mutable_job_id(), proto::RandomId());
     return AskEach(quartet, kEndSession, request, limits,
                    [&](PartyId party) -> google::protobuf::Message& { return answers[party]; });

@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kFailedCheckWait{500};
 constexpr std::chrono::seconds kCommitWait{30};
 // A quartet's parties all send as much, so one that is further ahead of the rest has to wait.
 constexpr int64_t kLongestLead = 64 << 20;
-constexpr int64_t kBytesToHoldAMessage = 1024;
+// A generation keeps each message apart. A job's messages of progress come from party 1 alone.
+constexpr int64_t kBytesToHoldAPass = 1024;
 
 struct Stream {
   bool is_writable() const { return !status && !writing && !write_failed; }
@@ -217,7 +218,8 @@ class TrioCall::Streams {
       stream.finishing = true;
       return stream.call->Finish(&stream.raw_status, &stream.finishing);
     }
-    stream.received += static_cast<int64_t>(stream.incoming.Length()) + kBytesToHoldAMessage;
+    stream.received += static_cast<int64_t>(stream.incoming.Length()) +
+                       (method_ == kGenerate ? kBytesToHoldAPass : 0);
     if (handler_) stream.malformed |= !proto::Parse(stream.incoming, handler_(party));
     stream.paused = true;
     ResumeReading();

@@ -138,9 +138,11 @@ py::list Status(const Client& client, Timeout timeout) {
       }));
 }
 
-void EndSession(const Client& client, const std::string& name, const std::string& session) {
-  Interruptibly(
-      [=](std::stop_token stop) { return client.EndSession(name, session, Limited({}, stop)); });
+void EndSession(const Client& client, const std::string& name, const std::string& session,
+                Timeout timeout) {
+  Interruptibly([=](std::stop_token stop) {
+    return client.EndSession(name, session, Limited(timeout, stop));
+  });
 }
 
 py::dict Infer(const Client& client, const std::string& name, const NamedTensors& inputs,

@@ -99,12 +99,7 @@ absl::Status Commit(PartyState& party, const StoredModel& model, const proto::De
 
 // No party can bring a quartet's model back, or replace it: only the owner's own word commits.
 absl::Status CommitForOwner(PartyState& party, DeployCall& call, const StoredModel& model,
-                            const proto::DeployHeader& header, const Claims& claims, JobLink& link,
-                            const proto::DeployResponse& description) {
-  RETURN_IF_ERROR(party.store.CheckMayDeploy(header.name(), call.caller.name, header.replace()));
-  RETURN_IF_ERROR(ExchangeHellos(link, claims).status());
-  RETURN_IF_ERROR(link.CloseAll());
-  RETURN_IF_ERROR(call.Write(description));
+                            const proto::DeployHeader& header) {
   proto::DeployRequest confirmation;
   RETURN_IF_ERROR(call.Read(confirmation));
   if (!confirmation.commit()) return absl::InvalidArgumentError("the deploy was not confirmed");
@@ -155,8 +150,13 @@ absl::Status ServeDeploy(PartyState& party, DeployCall& call) {
   proto::DeployResponse response;
   *response.mutable_model() = DescribeTo(owner, *model);
   if (party.parties() == mpc::kQuartet) {
+    RETURN_IF_ERROR(ticket.TakeName());
+    RETURN_IF_ERROR(party.store.CheckMayDeploy(header.name(), owner.name, header.replace()));
+    RETURN_IF_ERROR(ExchangeHellos(*link, claims).status());
+    RETURN_IF_ERROR(link->CloseAll());
     RETURN_IF_ERROR(ticket.BeginCommit());
-    return CommitForOwner(party, call, *model, header, claims, *link, response);
+    RETURN_IF_ERROR(call.Write(response));
+    return CommitForOwner(party, call, *model, header);
   }
   RETURN_IF_ERROR(Commit(party, *model, header, claims, *link));
   return call.WriteLast(response);

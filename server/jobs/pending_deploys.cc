@@ -25,18 +25,25 @@ PendingDeploys::Ticket::~Ticket() {
   all_.ended_.SignalAll();
 }
 
+absl::Status PendingDeploys::Ticket::TakeName() {
+  const absl::MutexLock lock(&all_.mutex_);
+  const auto has_it = [&](const Entry& other) {
+    return other.has_the_name && other.name == entry_->name;
+  };
+  if (std::ranges::any_of(all_.entries_, has_it)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("busy: another deploy of '", entry_->name, "' is under way; try again later"));
+  }
+  entry_->has_the_name = true;
+  return absl::OkStatus();
+}
+
 absl::Status PendingDeploys::Ticket::BeginCommit() {
   const absl::MutexLock lock(&all_.mutex_);
-  if (entry_->cancelled) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("'", entry_->name, "' was undeployed while this deploy was under way"));
-  }
-  if (all_.IsCommitting(entry_->name)) {
-    return absl::ResourceExhaustedError(absl::StrCat("busy: another deploy of '", entry_->name,
-                                                     "' is being committed; try again later"));
-  }
-  entry_->committing = true;
-  return absl::OkStatus();
+  entry_->committing = !entry_->cancelled;
+  if (entry_->committing) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("'", entry_->name, "' was undeployed while this deploy was under way"));
 }
 
 void PendingDeploys::Cancel(const std::string& name, const std::string& owner) {

@@ -14,6 +14,7 @@ class PendingDeploys {
   struct Entry {
     std::string name, owner;
     bool cancelled = false;
+    bool has_the_name = false;
     bool committing = false;
   };
 
@@ -26,6 +27,8 @@ class PendingDeploys {
     ~Ticket();
 
     // Before the Hellos. Only one deploy of a name gets past them, as it needs all four parties.
+    absl::Status TakeName();
+    // After them, before the owner can tell any party to commit.
     absl::Status BeginCommit();
 
    private:

@@ -118,3 +118,9 @@ def test_what_follows_the_summary_is_not_heeded(quartet, total, party):
     cheat = Cheat(party, "InferResponse", lambda last, _: [last, extra])
     quartet.attempt(total.add, cheat).assert_right([3 * STEP])
     total.assert_steps(3)
+
+
+def test_a_silent_party_cannot_hold_up_the_end_of_a_session_past_its_timeout(quartet, total):
+    silent = Cheat(3, "opening", lambda *_: [])
+    outcome = quartet.attempt(lambda: total.session.end(timeout=1), silent)
+    assert isinstance(outcome.error, tercet.Error)

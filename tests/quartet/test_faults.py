@@ -107,7 +107,9 @@ def test_status_fails_while_a_party_lacks_a_model(cli, quartet, scaler):
     assert owner.models()[0].problem
     status = [cases.TERCET, "status", "--config", quartet.config("owner")]
     shown = subprocess.run(status, capture_output=True, text=True, check=False)
-    assert shown.returncode != 0
+    assert shown.returncode == 4
+    assert "quartet 0: " in shown.stdout
+    assert ", party" not in shown.stdout
     assert "'m'" in shown.stdout
 
     model = owner.deploy(scaler(3), "m", replace=True)

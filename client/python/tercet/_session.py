@@ -203,11 +203,11 @@ class StatefulSession:
         if (tokens := self._answer()) is not None:
             tokens.close()
 
-    def end(self) -> None:
+    def end(self, *, timeout: float | None = None) -> None:
         """Frees the state, so that this id starts afresh."""
         self._close_answer()
         self.length = 0
-        self._model._client.end_session(self._model.info.name, self.id)
+        self._model._client.end_session(self._model.info.name, self.id, timeout)
 
     def __enter__(self) -> Self:
         return self
