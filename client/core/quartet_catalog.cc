@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<Trio::Description>> ListQuartetModels(Trio& quartet,
     bool agree = true, may_settle = look < kLooksDuringADeploy;
     for (const auto& [listed, copies] : listings.by_name) {
       if (models.emplace_back(Agreed(listed, copies))) continue;
-      models.back() = OnlyNamed(listed, std::string(differ.message()));
+      models.back() = OnlyNamed(listed, std::string{differ.message()});
       agree = false;
       may_settle &= DifferOnlyInVersion(copies);
     }

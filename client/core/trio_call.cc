@@ -15,6 +15,7 @@ constexpr std::chrono::milliseconds kCheckInterval{50};
 // How long to wait for the cause, once a party has said that another left.
 constexpr std::chrono::seconds kCauseWait{2};
 // How long to wait for a failed check, which a cheat would hide behind an error that is retried.
+// It is short enough for WithReconnect to mend a connection that broke while it was idle.
 constexpr std::chrono::milliseconds kFailedCheckWait{500};
 constexpr std::chrono::seconds kCommitWait{30};
 // A quartet's parties all send as much, so one that is further ahead of the rest has to wait.
@@ -260,7 +261,13 @@ class TrioCall::Streams {
 
   absl::Status Cause() {
     absl::Status cause = FirstCause();
-    const Clock::time_point give_up = Clock::now() + kFailedCheckWait;
+    const auto says_unavailable = [](const Stream& stream) {
+      return stream.status && absl::IsUnavailable(*stream.status) &&
+             proto::IsAnswer(stream.raw_status);
+    };
+    const Clock::time_point give_up =
+        Clock::now() +
+        (std::ranges::any_of(streams_, says_unavailable) ? kCauseWait : kFailedCheckWait);
     while (trio_.is_quartet()) {
       for (const Stream& stream : streams_) {
         if (stream.status && mpc::IsFailedCheck(*stream.status)) return *stream.status;

@@ -201,7 +201,8 @@ class Execution {
     const mpc::PerParty<int64_t> sent_to = party_.bytes_sent_to();
     const int64_t sent = std::reduce(sent_to.begin(), sent_to.end());
     OriginUsage& usage = result_.origins[step.origin];
-    usage.seconds += std::chrono::duration<double>(now - std::exchange(last_charge_, now)).count();
+    const std::chrono::duration<double> elapsed = now - std::exchange(last_charge_, now);
+    usage.seconds += elapsed.count();
     usage.bytes_sent += sent - std::exchange(bytes_charged_, sent);
   }
 

@@ -135,7 +135,7 @@ def test_no_party_can_keep_a_model_in_use_by_staying_away(quartet, scaler):
     with pytest.raises(tercet.UnavailableError, match="Other parties have removed 'm'"):
         owner.undeploy("m")
     quartet.restart(3)
-    with pytest.raises(tercet.RefusedError, match="no model 'm'"):
+    with pytest.raises(tercet.IntegrityError, match="describe the model differently"):
         model.run(None, {"x": ROWS})
     owner.undeploy("m")
     assert owner.models() == []

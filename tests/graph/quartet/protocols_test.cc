@@ -184,7 +184,7 @@ TEST(Quartet, StepsThatWouldBreakTheRuleAreRefused) {
   const auto refusal = [](const std::function<void(Sketch&, SlotId)>& write) {
     Sketch s(1);
     write(s, s.Input(40));
-    return std::string(s.ForQuartet().status().message());
+    return std::string{s.ForQuartet().status().message()};
   };
   EXPECT_EQ(refusal([](Sketch& s, SlotId x) {
               s.Masked(mpc::Rescale{4, 16}, {s.Product(x, x, 20)});
