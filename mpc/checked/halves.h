@@ -79,6 +79,13 @@ inline Word ShiftedHalf(Word half, Word dither, int shift, bool is_evaluator) {
                    (NegatedIf(is_dealer, half) + (dither & LowMask(shift - 1))) >> shift);
 }
 
+// What shifting the halves does to a plain value, with errors of the real size.
+inline Word PlainShiftOfHalves(Word value, Word noise, int shift) {
+  if (shift == 0) return value;
+  const auto fraction = [&](int draw) { return noise << 21 * draw >> (64 - shift); };
+  return static_cast<int64_t>(value + fraction(0) + fraction(1) / 2 - fraction(2) / 2) >> shift;
+}
+
 inline void ShiftHalves(Party& party, std::span<Word> halves, int shift) {
   if (shift == 0) return;
   SliceBuffer buffer;

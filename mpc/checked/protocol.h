@@ -56,7 +56,11 @@ enum class SumKind : uint8_t {
 struct Rescale {
   mpc::Rescale spec;
   SumKind input;
-  TERCET_MEANS_ITS_SPEC;
+
+  static constexpr Forms kForms = mpc::Rescale::kForms;
+  bool IsWorkable() const { return spec.IsWorkable(); }
+  bool Plain(const WordCall& call) const;
+  TERCET_CHECKED_PROTOCOL;
 };
 struct Extend {
   mpc::Extend spec;

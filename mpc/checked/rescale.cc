@@ -157,10 +157,16 @@ class ShiftingDown final : public Protocol {
   const Share& x_;
 };
 
+void ShiftPlainHalves(const WordCall& call, int shift) {
+  call.Fill([&, x = call.input(0)](size_t i) {
+    return PlainShiftOfHalves(x[i], call.Noise(i), shift);
+  });
+}
+
 }  // namespace
 
 bool ShiftSum::Plain(const WordCall& call) const {
-  PlainShift(call, shift);
+  ShiftPlainHalves(call, shift);
   return true;
 }
 
@@ -170,6 +176,11 @@ ProtocolCost ShiftSum::Cost(size_t size) const {
 
 std::unique_ptr<Protocol> ShiftSum::Start(ShareInputs inputs) const {
   return std::make_unique<ShiftingSum>(*this, *inputs[0]);
+}
+
+bool Rescale::Plain(const WordCall& call) const {
+  ShiftPlainHalves(call, spec.shift);
+  return spec.wide_bits <= spec.bits || AllFit(call.out, spec.bits - 2);
 }
 
 ProtocolCost Rescale::Cost(size_t size) const {

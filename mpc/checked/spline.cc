@@ -214,11 +214,8 @@ bool Spline::Plain(const WordCall& call) const {
     Word value = p[spec.degree];
     for (int power = spec.degree - 1; power >= 0; --power) {
       value = value * d + (static_cast<Word>(p[power]) << kFractionBits);
-      const int dropped = power == 0 ? shift : kFractionBits;
-      if (dropped == 0) continue;
-      const Word noise = call.Noise(i + (power + 1) * call.out.size());
-      const Word dither = (noise & LowMask(dropped - 1)) - (noise >> 20 & LowMask(dropped - 1));
-      value = static_cast<int64_t>(value + dither + (noise >> (64 - dropped))) >> dropped;
+      value = PlainShiftOfHalves(value, call.Noise(i + (power + 1) * call.out.size()),
+                                 power == 0 ? shift : kFractionBits);
     }
     return value;
   });

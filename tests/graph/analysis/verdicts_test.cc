@@ -78,7 +78,8 @@ TEST(Verdicts, AFunctionIsSimulatedWithErrorsOfTheRealSize) {
   Model model = Import("(float[N] x) => (float[N] y) { y = Exp(x) }");
   model.link = testing::TestLink();
   model.parties = testing::TestParties();
-  const std::vector<Tensor> x = {Reals({4000}, std::vector<double>(4000, 8.5))};
+  // Off the table's knots, where Horner's rule multiplies its errors by 0.
+  const std::vector<Tensor> x = {Reals({4000}, std::vector<double>(4000, 8.5 + 0x1p-4))};
   const auto jitter = [](const Tensor& y) {
     double sum = 0;
     for (int64_t i = 1; i < y.size(); ++i) sum += std::abs(y.values()[i] - y.values()[i - 1]);
