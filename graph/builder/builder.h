@@ -201,8 +201,9 @@ class Builder {
 
   // Fewer rounds for more bytes. Only for a slow link, and for secrets without a mask.
   bool saves_rounds() const { return circuit_ != nullptr && circuit_->prices() && ok(); }
+  bool for_quartet() const { return circuit_ != nullptr && circuit_->for_quartet(); }
   // Whether trees may be. They round by the masks, so a quartet's two runs would differ.
-  bool may_walk() const { return saves_rounds() && !circuit_->for_quartet(); }
+  bool may_walk() const { return saves_rounds() && !for_quartet(); }
   // As Widened, but whoever reads x's narrow form does not wait for the wide one.
   Value Extended(const Value& x, int bits);
   // The product at this scale, in no round. Empty if it does not fit. The caller proves the bound.

@@ -38,11 +38,19 @@ Value Depths(Builder& b, const Value& flags, double depth, const Value& x) {
   return b.Widened(b.Mul(wide, b.Scalar(depth, DataType::kInt64)), x.secret()->bits);
 }
 
+bool IsPubliclyMaskedThroughout(const Value& scores) {
+  const Value::Mask* mask = scores.mask();
+  return mask != nullptr && mask->where.is_public() &&
+         std::ranges::count(mask->where.tensor().values(), 0) == 0;
+}
+
 }  // namespace
 
 std::optional<ScoreGaps> ScoreGaps::Of(Builder& b, const Value& scores, int axis) {
   if (!(b.saves_rounds() || b.saves_bytes(scores)) || scores.is_ordered_float())
     return std::nullopt;
+  // The result is then a constant, which a quartet's products would round.
+  if (b.for_quartet() && IsPubliclyMaskedThroughout(scores)) return std::nullopt;
   Value x = b.Widened(Builder::WithoutMask(scores), 2);
   if (x.secret()->scale < kTopScale) x = b.AtScale(x, kTopScale);
   const Value::Mask* mask = scores.mask();

@@ -9,7 +9,8 @@ namespace tercet::graph {
 // Each score's distance from about the largest of its row. Cheap to copy.
 class ScoreGaps {
  public:
-  // Empty for a small tensor on the loopback, and where the format has no room for a mask.
+  // Empty where gaps gain nothing, as for a small tensor on the loopback, and where the format has
+  // no room for a mask.
   static std::optional<ScoreGaps> Of(Builder& b, const Value& scores, int axis);
 
   const Value& top() const { return top_; }

@@ -142,7 +142,7 @@ TEST(Builder, ASoftmaxThatIsPubliclyMaskedThroughoutIsZero) {
   const auto masked = [](Builder& b, const Values& x) {
     return graph::Softmax(b, b.Add(x[0], b.Scalar(-INFINITY)), 0);
   };
-  EXPECT_EQ(WorstError(RunBothWays(masked, {Sweep(0, 1, 2)}).secret, Sweep(0, 0, 2)), 0);
+  EXPECT_EQ(WorstError(RunBothWays(masked, {Sweep(0, 1, 200)}).secret, Sweep(0, 0, 200)), 0);
 }
 
 TEST(Builder, IntegersAndBooleansAreExact) {
