@@ -158,9 +158,8 @@ class ShiftingDown final : public Protocol {
 };
 
 void ShiftPlainHalves(const WordCall& call, int shift) {
-  call.Fill([&, x = call.input(0)](size_t i) {
-    return PlainShiftOfHalves(x[i], call.Noise(i), shift);
-  });
+  call.Fill(
+      [&, x = call.input(0)](size_t i) { return PlainShiftOfHalves(x[i], call.Noise(i), shift); });
 }
 
 }  // namespace
